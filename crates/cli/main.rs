@@ -1,0 +1,3 @@
+//! The `spawngate` command.
+
+fn main() {}

@@ -1,0 +1,270 @@
+//! The models on offer, and the user's preferences among them.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::search::SearchIndex;
+use crate::{Input, Model, ModelKey, Pair, Pattern};
+
+/// The models that a spawn may choose from.
+///
+/// Clones share everything, and whatever takes a pass over the models is computed once, when it
+/// is first needed. So a spawn costs the same with a hundred models as with a hundred thousand.
+#[derive(Clone, Default)]
+pub struct Catalogue(Arc<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    models: Arc<Models>,
+    preferences: Preferences,
+    explanation: Option<Arc<Explanation>>,
+    scoped: OnceLock<Vec<bool>>,
+    default_model: OnceLock<Option<ModelKey>>,
+    suited: [OnceLock<Catalogue>; 8],
+}
+
+#[derive(Default)]
+struct Models {
+    by_key: IndexMap<ModelKey, Arc<Model>, foldhash::fast::RandomState>,
+    search: OnceLock<SearchIndex>,
+}
+
+type Explanation = dyn Fn(Option<&ModelKey>) -> Option<String> + Send + Sync;
+
+/// How a user narrows and names the models.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Preferences {
+    /// The models of the form's *scoped* tab.
+    pub scoped_models: Vec<Pattern>,
+    /// The spec of the model that the form lists near the top. It never answers.
+    pub default_model: Option<String>,
+    /// Names that stand for specs.
+    pub presets: IndexMap<String, String>,
+    /// Who gets a bare id that several providers have.
+    pub provider_priority: Vec<String>,
+}
+
+impl Default for Preferences {
+    fn default() -> Self {
+        let priority = ["openai-codex", "anthropic", "github-copilot", "openrouter"];
+        Self {
+            scoped_models: Vec::new(),
+            default_model: None,
+            presets: IndexMap::new(),
+            provider_priority: priority.map(String::from).into(),
+        }
+    }
+}
+
+/// What a run needs of its model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Needs {
+    /// It must call tools.
+    pub tools: bool,
+    /// It must read images.
+    pub images: bool,
+    /// Its price must be known, because a cost limit is in force.
+    pub price: bool,
+}
+
+impl Needs {
+    /// What `model` lacks, as the end of a sentence about it.
+    pub fn unmet_by(self, model: &Model) -> Option<&'static str> {
+        if self.tools && !model.tools {
+            Some("does not call tools, which this agent has")
+        } else if self.images && model.input != Input::TextAndImages {
+            Some("does not read images, which this run has")
+        } else if self.price && model.cost.is_none() {
+            Some("has no known price, which max_cost needs; give the model a `cost`")
+        } else {
+            None
+        }
+    }
+}
+
+impl Catalogue {
+    /// A catalogue of `models`. Of two with the same provider and id, the first counts.
+    pub fn new(models: impl IntoIterator<Item = impl Into<Arc<Model>>>) -> Self {
+        Self::default().with_models(models)
+    }
+
+    fn with_models(&self, models: impl IntoIterator<Item = impl Into<Arc<Model>>>) -> Self {
+        let models = models.into_iter();
+        let mut stored = Models::default();
+        stored.by_key.reserve(models.size_hint().0);
+        for model in models {
+            let model = model.into();
+            stored.by_key.entry(model.key()).or_insert(model);
+        }
+        Self(Arc::new(Inner { models: Arc::new(stored), ..self.without_caches() }))
+    }
+
+    fn without_caches(&self) -> Inner {
+        Inner {
+            models: Arc::clone(&self.0.models),
+            preferences: self.0.preferences.clone(),
+            explanation: self.0.explanation.clone(),
+            ..Inner::default()
+        }
+    }
+
+    /// The same models under `preferences`.
+    #[must_use]
+    pub fn with_preferences(&self, preferences: Preferences) -> Self {
+        Self(Arc::new(Inner { preferences, ..self.without_caches() }))
+    }
+
+    /// Lets errors say why a model is missing and what to do about it.
+    ///
+    /// `explain` gets the model that was named, or `None` when the catalogue is empty. Where it
+    /// has nothing to say, earlier explanations are tried.
+    #[must_use]
+    pub fn with_explanation(
+        &self,
+        explain: impl Fn(Option<&ModelKey>) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        let earlier = self.0.explanation.clone();
+        let explanation: Arc<Explanation> =
+            Arc::new(move |key| explain(key).or_else(|| earlier.as_ref()?(key)));
+        Self(Arc::new(Inner { explanation: Some(explanation), ..self.without_caches() }))
+    }
+
+    pub(crate) fn explain_absence(&self, key: Option<&ModelKey>) -> Option<String> {
+        self.0.explanation.as_ref()?(key)
+    }
+
+    /// The models for which `keep` holds.
+    #[must_use]
+    pub fn filter(&self, keep: impl Fn(&Model) -> bool) -> Self {
+        self.with_models(self.iter().filter(|model| keep(model)).cloned())
+    }
+
+    /// The models that meet `needs`.
+    #[must_use]
+    pub fn suited_to(&self, needs: Needs) -> Self {
+        if needs == Needs::default() {
+            return self.clone();
+        }
+        let slot = usize::from(needs.tools)
+            | usize::from(needs.images) << 1
+            | usize::from(needs.price) << 2;
+        let narrow = || {
+            let all = Arc::clone(&self.0.models);
+            self.filter(|model| needs.unmet_by(model).is_none()).with_explanation(move |key| {
+                let model = match key {
+                    Some(key) => all.by_key.get(key)?,
+                    None => all.by_key.first()?.1,
+                };
+                Some(format!("{} {}", model.key(), needs.unmet_by(model)?))
+            })
+        };
+        self.0.suited[slot].get_or_init(narrow).clone()
+    }
+
+    /// The user's preferences.
+    pub fn preferences(&self) -> &Preferences {
+        &self.0.preferences
+    }
+
+    /// The number of models.
+    pub fn len(&self) -> usize {
+        self.0.models.by_key.len()
+    }
+
+    /// Whether there is no model.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The models, in the order in which they were given.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<Model>> {
+        self.0.models.by_key.values()
+    }
+
+    /// The model that `key` names.
+    pub fn get(&self, key: &ModelKey) -> Option<&Arc<Model>> {
+        self.0.models.by_key.get(key)
+    }
+
+    /// The position of the model that `key` names. Index the catalogue to get it back.
+    pub fn position(&self, key: &ModelKey) -> Option<usize> {
+        self.0.models.by_key.get_index_of(key)
+    }
+
+    /// Whether the model of `pair` is here and has its level.
+    pub fn offers(&self, pair: &Pair) -> bool {
+        self.get(&pair.model).is_some_and(|model| model.thinking.contains(&pair.thinking))
+    }
+
+    /// Whether any model is scoped.
+    pub fn has_scoped(&self) -> bool {
+        self.scoped().contains(&true)
+    }
+
+    /// Whether the model at `position` is scoped.
+    pub fn is_scoped(&self, position: usize) -> bool {
+        self.scoped().get(position) == Some(&true)
+    }
+
+    fn scoped(&self) -> &[bool] {
+        self.0.scoped.get_or_init(|| {
+            let patterns = &self.0.preferences.scoped_models;
+            self.iter().map(|model| patterns.iter().any(|p| p.matches_model(model))).collect()
+        })
+    }
+
+    /// The user's default model, if it is here.
+    pub fn default_model(&self) -> Option<&ModelKey> {
+        let resolve = || self.model_named(self.0.preferences.default_model.as_ref()?);
+        self.0.default_model.get_or_init(resolve).as_ref()
+    }
+
+    /// The presets that name a model and a level on offer.
+    pub fn presets(&self) -> impl Iterator<Item = (&str, Pair)> {
+        let names = self.0.preferences.presets.keys();
+        names.filter_map(|name| Some((name.as_str(), self.answer(name, None).ok()?)))
+    }
+
+    pub(crate) fn search_index(&self) -> &SearchIndex {
+        self.0.models.search.get_or_init(|| SearchIndex::new(self.iter().map(Arc::as_ref)))
+    }
+}
+
+impl std::ops::Index<usize> for Catalogue {
+    type Output = Arc<Model>;
+
+    fn index(&self, position: usize) -> &Arc<Model> {
+        &self.0.models.by_key[position]
+    }
+}
+
+impl fmt::Debug for Catalogue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Catalogue({} models)", self.len())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Portable<P> {
+    models: Vec<Arc<Model>>,
+    #[serde(default)]
+    preferences: P,
+}
+
+impl Serialize for Catalogue {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Portable { models: self.iter().cloned().collect(), preferences: self.preferences() }
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Catalogue {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Portable { models, preferences } = Portable::deserialize(deserializer)?;
+        Ok(Self::new(models).with_preferences(preferences))
+    }
+}

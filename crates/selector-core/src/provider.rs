@@ -1,0 +1,106 @@
+//! The contract of whoever answers the gate.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::{Pair, Refusal, RefusalKind, SafeText, SelectionRequest};
+
+/// Whoever chooses a child's model and level: a person behind a form, a policy, another process.
+///
+/// The gate validates every answer, so a provider need not.
+#[async_trait]
+pub trait SpawnSelectionProvider: Send + Sync + 'static {
+    /// Answers one request. Several may be open at once.
+    ///
+    /// # Cancel safety
+    ///
+    /// The gate withdraws a request by dropping this future, so clean up in `Drop`.
+    async fn select(&self, request: Arc<SelectionRequest>) -> Result<Answer, Refusal>;
+}
+
+#[async_trait]
+impl<P: SpawnSelectionProvider + ?Sized> SpawnSelectionProvider for Arc<P> {
+    async fn select(&self, request: Arc<SelectionRequest>) -> Result<Answer, Refusal> {
+        P::select(self, request).await
+    }
+}
+
+/// A refusal is the provider that always gives it: the end of the line in a headless run.
+#[async_trait]
+impl SpawnSelectionProvider for Refusal {
+    async fn select(&self, _: Arc<SelectionRequest>) -> Result<Answer, Refusal> {
+        Err(self.clone())
+    }
+}
+
+/// What a provider says, before validation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// Run the child on this.
+    Chosen(Choice),
+    /// Do not run the child.
+    Cancelled,
+}
+
+impl Answer {
+    /// The operator's own choice of `pair`.
+    pub fn by_operator(pair: Pair) -> Self {
+        Self::Chosen(Choice { pair, decided_by: Decider::Operator, rule: None })
+    }
+}
+
+/// A pair and who chose it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choice {
+    /// The model and level.
+    #[serde(flatten)]
+    pub pair: Pair,
+    /// Who chose.
+    #[serde(default)]
+    pub decided_by: Decider,
+    /// The name of the policy rule that chose, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<SafeText>,
+}
+
+/// Who chose a pair.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decider {
+    /// A person, when asked.
+    #[default]
+    Operator,
+    /// A written rule.
+    Policy,
+    /// An answer given in advance, such as `--choose`.
+    Flag,
+}
+
+impl fmt::Display for Decider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Operator => "operator",
+            Self::Policy => "policy",
+            Self::Flag => "flag",
+        })
+    }
+}
+
+/// The provider for a host that wants no gate: it takes whatever the caller proposes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AcceptProposal;
+
+#[async_trait]
+impl SpawnSelectionProvider for AcceptProposal {
+    async fn select(&self, request: Arc<SelectionRequest>) -> Result<Answer, Refusal> {
+        let pair = request.proposal.pair().ok_or_else(|| {
+            let remedy = "there is no proposal to accept; name a model and a thinking level";
+            Refusal::new(RefusalKind::InvalidAnswer, remedy)
+        })?;
+        let rule = Some("accept any proposal".into());
+        Ok(Answer::Chosen(Choice { pair, decided_by: Decider::Policy, rule }))
+    }
+}

@@ -1,0 +1,70 @@
+//! The order of a query's hits.
+
+use super::index::Entry;
+use super::query::{Placement, Query, Tolerance};
+use crate::Catalogue;
+
+/// The positions of the models that match, best first.
+pub(super) fn hits(
+    catalogue: &Catalogue,
+    query: &Query,
+    tolerance: Tolerance,
+    keep: &impl Fn(usize) -> bool,
+) -> Vec<usize> {
+    if query.is_empty() {
+        return Vec::new();
+    }
+    let names_version = query.has_digits();
+    let mut ranked = Vec::new();
+    for (position, (entry, text)) in catalogue.search_index().iter().enumerate() {
+        if let Some(placement) = query.place(entry, text, tolerance)
+            && keep(position)
+        {
+            let whole_id = placement.covered.trailing_ones() as usize >= entry.id_end;
+            let spelled_out = whole_id && spells_out(query, catalogue, position);
+            ranked.push((rank(entry, &placement, names_version, spelled_out), position));
+        }
+    }
+    ranked.sort_by_key(|&(rank, _)| rank);
+    ranked.into_iter().map(|(_, position)| position).collect()
+}
+
+/// Whether the query is the model's id or `provider/id`, but for letter case.
+fn spells_out(query: &Query, catalogue: &Catalogue, position: usize) -> bool {
+    let model = &catalogue[position];
+    let typed = query.as_str();
+    match typed.split_once('/') {
+        Some((provider, id)) if model.provider.eq_ignore_ascii_case(provider) => {
+            model.id.eq_ignore_ascii_case(id)
+        }
+        _ => model.id.eq_ignore_ascii_case(typed),
+    }
+}
+
+/// Lower is better. The criteria, weightiest first, are packed into one number to sort quickly.
+fn rank(entry: &Entry, placement: &Placement, names_version: bool, spelled_out: bool) -> u128 {
+    let unasked = entry.telling & !placement.covered;
+    let asked = entry.telling & placement.covered;
+    // `gpt` wants the newest of a family, whatever it is called. `gpt 5` and `gpt mini` want
+    // that very model, so words after theirs make another one.
+    let other_variant = match asked.checked_ilog2() {
+        Some(last) if last >= entry.version_at.trailing_zeros() => {
+            let open_version = if names_version { 0 } else { entry.version_at };
+            ((unasked & !open_version) >> asked.trailing_zeros()).count_ones()
+        }
+        _ => 0,
+    };
+    let criteria: [(u32, u32); 9] = [
+        (u32::from(!spelled_out), 1),
+        (placement.cost, 12),
+        (other_variant, 8),
+        (entry.remove_from_maker.into(), 2),
+        (placement.outside_id, 8),
+        (0xff_ffff - entry.version, 24),
+        (unasked.count_ones(), 8),
+        // An undated id is the alias of the newest snapshot.
+        (u32::from(entry.date != 0), 1),
+        (u32::MAX - entry.date, 32),
+    ];
+    criteria.into_iter().fold(0, |rank, (value, bits)| rank << bits | u128::from(value))
+}

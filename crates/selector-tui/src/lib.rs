@@ -1,0 +1,1 @@
+//! The terminal form in which an operator chooses a subagent's model and thinking level.
