@@ -156,6 +156,11 @@ impl Desk {
         self.queue.iter().map(|(&ticket, waiting)| (ticket, &waiting.request))
     }
 
+    /// Whether `ticket`'s request is still in the queue.
+    pub fn is_waiting(&self, ticket: Ticket) -> bool {
+        self.queue.contains_key(&ticket)
+    }
+
     /// Settles a request, and returns whether its caller was still waiting.
     pub fn answer(&mut self, ticket: Ticket, answer: Result<Answer, Refusal>) -> bool {
         self.queue.remove(&ticket).is_some_and(|waiting| waiting.reply.send(answer).is_ok())
@@ -181,7 +186,7 @@ impl Desk {
                 continue;
             };
             let withdrawn = async {
-                while self.queue.contains_key(&ticket) {
+                while self.is_waiting(ticket) {
                     self.changed().await;
                 }
             };

@@ -40,6 +40,9 @@ pub struct SelectionRequest {
     /// What the caller would like.
     #[serde(default)]
     pub proposal: Proposal,
+    /// The caller's run, if the caller is one.
+    #[serde(default)]
+    pub parent_run: Option<RunId>,
     /// What the caller runs on.
     #[serde(default)]
     pub parent: Option<Pair>,
@@ -68,6 +71,7 @@ impl SelectionRequest {
             prompt: PromptPreview::default(),
             tools: Vec::new(),
             proposal: Proposal::default(),
+            parent_run: None,
             parent: None,
             spent: None,
             failover: None,
