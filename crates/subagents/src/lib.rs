@@ -1,1 +1,77 @@
-//! A manager for subagents that start only on the model their operator chose.
+//! A subagent's life, from the call that asks for it to its record.
+//!
+//! Every child takes one path, at any depth and whether it runs in the foreground or not:
+//!
+//! ```text
+//! resolve -> limits -> admit -> ASK -> validate -> workspace -> runner
+//! ```
+//!
+//! You bring a [`Runner`], and a [`Root`](selector_core::Root) whose provider answers.
+//!
+//! ```
+//! use selector_core::{Catalogue, Level, Model, Policy, Root, async_trait};
+//! use subagents::{Call, Child, Manager, RunError, Runner};
+//!
+//! struct Echo(Catalogue);
+//!
+//! #[async_trait]
+//! impl Runner for Echo {
+//!     fn catalogue(&self) -> Catalogue {
+//!         self.0.clone()
+//!     }
+//!     async fn run(&self, child: Child) -> Result<String, RunError> {
+//!         Ok(format!("{} on {}", child.task().prompt, child.approval().pair()))
+//!     }
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), subagents::CallError> {
+//! let runner = Echo(Catalogue::new([Model::new("lab", "small").with_levels([Level::Low])]));
+//! let root = Root::with(Policy::default().with_answer("lab/small:low"));
+//! let manager = Manager::builder(root, runner).build();
+//!
+//! let record = manager.run(Call::new("hello")).await?;
+//! assert_eq!(record.result.as_deref(), Some("hello on lab/small:low"));
+//! # Ok(()) }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | start, watch and stop runs | [`Manager`], [`Call`], [`RunHandle`], [`Event`], [`Record`] |
+//! | run a child | [`Runner`], [`Child`], [`Workspaces`] |
+//! | let a model delegate | [`Delegation`] |
+//! | define agent types | [`Agent`], [`Agents`] |
+//! | bound a tree | [`Limits`], [`ToolSet`] |
+//! | keep records | [`store`] |
+
+mod admission;
+mod agents;
+mod call;
+mod child;
+mod delegation;
+mod error;
+mod event;
+mod handle;
+mod lifecycle;
+mod limits;
+mod manager;
+mod record;
+mod resolve;
+mod run;
+mod runner;
+pub mod store;
+pub mod text_file;
+mod tool;
+
+pub use agents::{Agent, AgentFileError, Agents, Field, PromptMode};
+pub use call::{Call, External, Image, Task};
+pub use child::Child;
+pub use delegation::{Delegation, ToolSpec};
+pub use error::{CallError, ErrorKind, RunError};
+pub use event::{Event, Events};
+pub use handle::{NotRunning, RunHandle};
+pub use limits::Limits;
+pub use manager::{Manager, ManagerBuilder};
+pub use record::{Files, Purpose, Ran, Record, Spend, Status, Touch, Usage};
+pub use runner::{Runner, Workspace, Workspaces};
+pub use tool::{Tool, ToolSet, UnknownTool};

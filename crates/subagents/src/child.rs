@@ -1,0 +1,215 @@
+//! The runner's side of a run.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use selector_core::{Approval, Failover, Pair, Refusal, RunId, SafeText, SelectionRequest};
+
+use crate::run::Run;
+use crate::{
+    Call, CallError, Delegation, ErrorKind, Event, Limits, Purpose, Ran, Record, RunError,
+    RunHandle, Task, Touch, Usage, lifecycle, resolve,
+};
+
+/// A run that has passed the gate. Only the manager makes one, and only from an [`Approval`].
+pub struct Child {
+    run: Arc<Run>,
+    approval: Approval,
+    task: Task,
+    /// The question that it first asked, until it has used its one failover.
+    first_request: Option<SelectionRequest>,
+}
+
+impl Child {
+    pub(crate) fn new(
+        run: Arc<Run>,
+        approval: Approval,
+        task: Task,
+        request: SelectionRequest,
+    ) -> Self {
+        Self { run, approval, task, first_request: Some(request) }
+    }
+
+    /// The run's id.
+    pub fn id(&self) -> &RunId {
+        &self.run.id
+    }
+
+    /// The model and level to run on.
+    pub fn approval(&self) -> &Approval {
+        &self.approval
+    }
+
+    /// What to do.
+    pub fn task(&self) -> &Task {
+        &self.task
+    }
+
+    /// Where to work.
+    pub fn dir(&self) -> PathBuf {
+        self.run.dir()
+    }
+
+    /// The limits of the run's tree.
+    pub fn limits(&self) -> &Limits {
+        &self.run.manager.limits
+    }
+
+    /// The run's record as it is now.
+    pub fn record(&self) -> Record {
+        self.run.snapshot()
+    }
+
+    /// Starts a child of this run, through the root's gate.
+    pub fn spawn(&self, call: Call) -> Result<RunHandle, CallError> {
+        self.run.manager.spawn(Some(&self.run), call)
+    }
+
+    /// The agent-facing tools, acting for this run. Make them once.
+    pub fn delegation(&self) -> Delegation {
+        Delegation::new(Arc::clone(&self.run.manager), Some(Arc::clone(&self.run)))
+    }
+
+    /// Call this before every model request. It records `pair` as having run, and refuses once
+    /// the tree has reached its cost limit.
+    pub fn begin_request(&self, pair: &Pair, purpose: Purpose) -> Result<(), RunError> {
+        self.run.budget.check()?;
+        let ran = Ran {
+            model: pair.model.exact().into(),
+            thinking: Some(pair.thinking.clone()),
+            purpose,
+        };
+        if !self.run.record.borrow().ran.contains(&ran) {
+            self.run.update(|record| record.ran.push(ran));
+        }
+        Ok(())
+    }
+
+    /// Waits until the tree reaches its cost limit. For a runner that cannot ask before each request.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future changes nothing.
+    pub async fn over_budget(&self) -> RunError {
+        self.run.budget.exhausted.cancelled().await;
+        self.run.budget.refusal().into()
+    }
+
+    /// Counts one request's tokens and its cost in USD, if that is known.
+    pub fn add_usage(&self, usage: Usage, cost: Option<f64>) {
+        self.run.context_tokens.store(usage.total(), Ordering::Relaxed);
+        self.run.add_usage(usage, cost);
+    }
+
+    /// Notes a file that a successful tool call touched.
+    pub fn touch(&self, touch: &Touch) {
+        self.run.touch(touch);
+    }
+
+    /// Says in a few words what the run is doing.
+    pub fn set_activity(&self, activity: impl Into<SafeText>) {
+        self.run.set_activity(activity.into());
+    }
+
+    /// Passes on text as the model writes it.
+    pub fn emit_text(&self, text: &str) {
+        self.run
+            .manager
+            .subscribers
+            .publish(|| Event::Text { id: self.id().clone(), text: text.into() });
+    }
+
+    /// Reports a problem that the run got past.
+    pub fn emit_notice(&self, message: impl Into<SafeText>) {
+        let notice = || Event::Notice { id: self.id().clone(), message: message.into() };
+        self.run.manager.subscribers.publish(notice);
+    }
+
+    /// The steering messages that have come in.
+    pub fn take_steering(&self) -> Vec<String> {
+        std::iter::from_fn(|| self.run.steering.1.try_recv().ok()).collect()
+    }
+
+    /// Waits for a steering message.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future loses no message.
+    pub async fn steered(&self) -> String {
+        match self.run.steering.1.recv().await {
+            Ok(message) => message,
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    /// Takes the run back to the gate after its provider has failed for good with `failure`.
+    /// On success, [`approval`](Self::approval) is the new pair.
+    ///
+    /// This happens once in a run, and only if the manager maps the model to another. Otherwise,
+    /// or if nobody chooses, the failure comes back.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future withdraws the request and uses up the failover.
+    pub async fn fail_over(&mut self, failure: RunError) -> Result<(), RunError> {
+        let from = self.approval.pair().clone();
+        let request = self.first_request.take_if(|_| failure.kind == ErrorKind::Provider);
+        let Some(mut request) = request else { return Err(failure) };
+        let names_failed =
+            |spec: &str| request.catalogue.model_named(spec).as_ref() == Some(&from.model);
+        let Some((_, mapped)) =
+            self.run.manager.failover.iter().find(|(spec, _)| names_failed(spec))
+        else {
+            return Err(failure);
+        };
+        let failed = from.model.clone();
+        request.catalogue = (request.catalogue.filter(|model| !model.is(&failed)))
+            .with_explanation(move |key| {
+                key.is_none_or(|key| *key == failed).then(|| format!("{failed} has just failed"))
+            });
+        let unavailable = |_| selector_core::Proposal {
+            unavailable: Some(mapped.as_str().into()),
+            ..Default::default()
+        };
+        request.proposal = request.catalogue.proposal(mapped, None).unwrap_or_else(unavailable);
+        request.proposal.thinking.get_or_insert_with(|| from.thinking.clone());
+        request.prompt.tokens =
+            request.prompt.tokens.max(self.run.context_tokens.load(Ordering::Relaxed));
+        request.failover = Some(Failover { from, reason: failure.message.clone() });
+
+        let why_not = match self.ask_again(request).await {
+            Ok(true) => return Ok(()),
+            Ok(false) => "the operator cancelled".into(),
+            Err(refusal) => refusal.message,
+        };
+        Err(RunError::new(failure.kind, format!("{failure}. No failover: {why_not}")))
+    }
+
+    /// Asks the gate for another pair, keeping the run's slot, and returns whether one was chosen.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future withdraws the request.
+    pub async fn ask_again(&mut self, mut request: SelectionRequest) -> Result<bool, Refusal> {
+        resolve::place_in_tree(&mut request, &self.run.manager, self.run.parent.as_deref());
+        let failover = request.failover.clone();
+        let Some(approval) = lifecycle::ask(&self.run, request).await? else { return Ok(false) };
+        self.run.update(|record| {
+            record.set_choice(approval.choice().clone());
+            (record.failover, record.activity) = (failover, Some("starting".into()));
+        });
+        self.approval = approval;
+        Ok(true)
+    }
+}
+
+impl fmt::Debug for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Child")
+            .field("id", self.id())
+            .field("approval", &self.approval)
+            .finish_non_exhaustive()
+    }
+}

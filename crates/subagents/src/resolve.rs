@@ -1,0 +1,252 @@
+//! From a call to a plan: locked agent value, then call argument, then agent value, then parent.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use selector_core::{
+    Catalogue, Choice, Needs, PromptPreview, Proposal, RunId, SafeText, SelectionRequest,
+};
+
+use crate::agents::{BASE_INSTRUCTIONS, GENERAL_PURPOSE};
+use crate::manager::Shared;
+use crate::run::Run;
+use crate::store::RecordWriter;
+use crate::{Agent, Call, CallError, External, Field, PromptMode, Record, Runner, Task, ToolSet};
+
+/// Everything that is settled before a run goes to the gate.
+pub(crate) struct Plan {
+    pub request: SelectionRequest,
+    /// On resume, this stands in for the question.
+    pub stored_choice: Option<Choice>,
+    pub task: Task,
+    pub isolated: bool,
+    pub runner: Arc<dyn Runner>,
+}
+
+/// A plan, and what its run begins with.
+pub(crate) struct Resolved {
+    pub plan: Plan,
+    pub record: Record,
+    pub writer: Option<Box<dyn RecordWriter>>,
+    pub in_background: bool,
+}
+
+pub(crate) fn call(
+    manager: &Shared,
+    parent: Option<&Run>,
+    mut call: Call,
+) -> Result<Resolved, CallError> {
+    for text in [&mut call.description, &mut call.agent, &mut call.model, &mut call.thinking] {
+        text.take_if(|text| text.trim().is_empty());
+    }
+    match call.resume.take() {
+        _ if call.prompt.len() > Call::MAX_PROMPT_BYTES => Err(CallError::PromptTooLarge),
+        Some(id) => resume(manager, parent, &id, call),
+        None if call.prompt.trim().is_empty() => Err(CallError::EmptyPrompt),
+        None => fresh(manager, parent, call),
+    }
+}
+
+fn fresh(manager: &Shared, parent: Option<&Run>, call: Call) -> Result<Resolved, CallError> {
+    let agent = manager.agents.get(call.agent.as_deref().unwrap_or(GENERAL_PURPOSE))?;
+    let flag = |field, called, own| pick(agent, field, called, own).unwrap_or(false);
+    let inherited =
+        parent.filter(|_| flag(Field::InheritContext, call.inherit_context, agent.inherit_context));
+    let tools = ceiling(manager, parent) & agent.tools.unwrap_or(ToolSet::ALL);
+    let has_images = !call.images.is_empty();
+
+    let first_line = || call.prompt.trim().lines().next().unwrap_or_default();
+    let description = call
+        .description
+        .as_deref()
+        .map_or_else(|| SafeText::new(first_line()).fit(60).as_ref().into(), SafeText::new);
+    let mut request = request_for(manager, parent, description, tools, has_images);
+    request.agent = agent.name.as_str().into();
+    request.prompt = PromptPreview::new(&call.prompt);
+    request.prompt.tokens +=
+        inherited.map_or(0, |parent| parent.context_tokens.load(Ordering::Relaxed));
+    // With nothing on offer every name is unknown, and the gate has the better message.
+    if !request.catalogue.is_empty() {
+        request.proposal = propose(&call, agent, &request)?;
+    }
+
+    let max_turns = pick(agent, Field::MaxTurns, call.max_turns, agent.max_turns);
+    let dir = parent.map_or_else(|| manager.dir.clone(), Run::dir);
+    let record = Record { tools, max_turns, has_images, ..Record::new(&request, dir) };
+    let task = Task {
+        prompt: call.prompt,
+        images: call.images,
+        instructions: instructions(Some(agent), parent),
+        tools,
+        max_turns,
+        context_from: inherited.map(|parent| parent.id.clone()),
+        resumed: false,
+    };
+    let isolated = flag(Field::Isolation, call.isolated, agent.isolated);
+    Ok(Resolved {
+        writer: Some(manager.store.claim(&record.id)?),
+        plan: Plan {
+            request,
+            stored_choice: None,
+            task,
+            isolated,
+            runner: Arc::clone(&manager.runner),
+        },
+        record,
+        in_background: flag(
+            Field::RunInBackground,
+            call.run_in_background,
+            agent.run_in_background,
+        ),
+    })
+}
+
+fn resume(
+    manager: &Shared,
+    parent: Option<&Run>,
+    id: &RunId,
+    call: Call,
+) -> Result<Resolved, CallError> {
+    let load = || {
+        let mine = |record: &Record| {
+            parent.is_none_or(|parent| record.parent.as_ref() == Some(&parent.id))
+        };
+        let record = manager.store.load(id).map_err(CallError::Store)?;
+        record.filter(mine).ok_or_else(|| CallError::UnknownRun(id.clone()))
+    };
+    load()?;
+    let writer = manager.store.claim(id)?;
+    // Only what is read under the claim is sure to be the latest.
+    let mut record = load()?;
+    let choice = record.choice().ok_or_else(|| CallError::NeverStarted(id.clone()))?;
+    let here = manager.runner.host();
+    if record.host.as_str() != here {
+        return Err(CallError::OtherHost {
+            id: id.clone(),
+            ran_on: record.host,
+            here: here.into(),
+        });
+    }
+
+    let agent = manager.agents.get(record.agent.as_str()).ok().map(Arc::as_ref);
+    let agent_tools = agent.and_then(|agent| agent.tools).unwrap_or(ToolSet::ALL);
+    let tools = record.tools & ceiling(manager, parent) & agent_tools;
+    let turns_locked = agent.is_some_and(|agent| agent.locked.contains(&Field::MaxTurns));
+    record.max_turns = call.max_turns.filter(|_| !turns_locked).or(record.max_turns);
+    record.has_images |= !call.images.is_empty();
+    (record.tools, record.error, record.started_at, record.finished_at) = (tools, None, None, None);
+
+    let mut request =
+        request_for(manager, parent, record.description.clone(), tools, record.has_images);
+    (request.run, request.agent) = (id.clone(), record.agent.clone());
+    let task = Task {
+        prompt: call.prompt,
+        images: call.images,
+        instructions: instructions(agent, parent),
+        tools,
+        max_turns: record.max_turns,
+        context_from: None,
+        resumed: true,
+    };
+    let (isolated, runner) = (record.workspace.is_some(), Arc::clone(&manager.runner));
+    Ok(Resolved {
+        plan: Plan { request, stored_choice: Some(choice), task, isolated, runner },
+        record,
+        writer: Some(writer),
+        in_background: call.run_in_background.unwrap_or(false),
+    })
+}
+
+pub(crate) fn external(
+    manager: &Shared,
+    parent: Option<&Run>,
+    external: External,
+) -> Result<Resolved, CallError> {
+    let External { mut request, runner, stored } = external;
+    place_in_tree(&mut request, manager, parent);
+    let record = Record::new(&request, parent.map_or_else(|| manager.dir.clone(), Run::dir));
+    Ok(Resolved {
+        writer: stored.then(|| manager.store.claim(&record.id)).transpose()?,
+        plan: Plan { request, stored_choice: None, task: Task::default(), isolated: false, runner },
+        record,
+        in_background: false,
+    })
+}
+
+fn pick<T>(agent: &Agent, field: Field, called: Option<T>, own: Option<T>) -> Option<T> {
+    called.filter(|_| !agent.locked.contains(&field)).or(own)
+}
+
+fn ceiling(manager: &Shared, parent: Option<&Run>) -> ToolSet {
+    parent.map_or(manager.tools, |parent| parent.record.borrow().tools)
+}
+
+fn instructions(agent: Option<&Agent>, parent: Option<&Run>) -> String {
+    let own = agent.map_or("", |agent| &agent.instructions);
+    match agent.map(|agent| agent.prompt_mode) {
+        Some(PromptMode::Append) => {
+            format!("{}\n\n{own}", parent.map_or(BASE_INSTRUCTIONS, |parent| &parent.instructions))
+        }
+        _ if own.is_empty() => BASE_INSTRUCTIONS.to_owned(),
+        _ => own.to_owned(),
+    }
+}
+
+fn request_for(
+    manager: &Shared,
+    parent: Option<&Run>,
+    description: SafeText,
+    tools: ToolSet,
+    images: bool,
+) -> SelectionRequest {
+    let needs =
+        Needs { tools: !tools.is_empty(), images, price: manager.limits.max_cost.is_some() };
+    let mut request =
+        SelectionRequest::new(description, manager.runner.catalogue().suited_to(needs));
+    request.host = manager.runner.host().into();
+    request.tools = tools.iter().map(|tool| tool.name().into()).collect();
+    place_in_tree(&mut request, manager, parent);
+    request
+}
+
+pub(crate) fn place_in_tree(
+    request: &mut SelectionRequest,
+    manager: &Shared,
+    parent: Option<&Run>,
+) {
+    request.project.get_or_insert_with(|| SafeText::new(manager.dir.to_string_lossy()));
+    if let Some(parent) = parent {
+        request.ancestry = parent.lineage().map(|run| run.record.borrow().agent.clone()).collect();
+        request.ancestry.reverse();
+        request.parent_run = Some(parent.id.clone());
+        request.parent = parent.record.borrow().pair();
+    }
+}
+
+fn propose(call: &Call, agent: &Agent, request: &SelectionRequest) -> Result<Proposal, CallError> {
+    let catalogue: &Catalogue = &request.catalogue;
+    let parent = request.parent_model();
+    let called = call.model.as_ref().map(|spec| catalogue.proposal(spec, parent)).transpose()?;
+    let called_level = call.thinking.as_ref().map(|name| catalogue.level(name)).transpose()?;
+    // An agent file travels between machines, so a model that is missing here is no error.
+    let own = agent.model.as_ref().map(|spec| {
+        let missing =
+            |_| Proposal { unavailable: Some(spec.as_str().into()), ..Proposal::default() };
+        catalogue.proposal(spec, parent).unwrap_or_else(missing)
+    });
+    let own_level = agent.thinking.as_ref().and_then(|name| name.parse().ok());
+
+    let is_locked = |field| agent.locked.contains(&field);
+    let called = called.filter(|_| !is_locked(Field::Model));
+    let level_in = |proposal: &Option<Proposal>| proposal.as_ref()?.thinking.clone();
+    let locked_with_model =
+        level_in(&own).filter(|_| is_locked(Field::Model) && own_level.is_none());
+    let called_level = locked_with_model.or(called_level).or_else(|| level_in(&called));
+    let thinking = pick(agent, Field::Thinking, called_level, own_level.or_else(|| level_in(&own)));
+    let inherited = || Proposal { model: parent.cloned(), ..Proposal::default() };
+    Ok(Proposal {
+        thinking: thinking.or_else(|| Some(request.parent.as_ref()?.thinking.clone())),
+        locked: is_locked(Field::Model) || is_locked(Field::Thinking),
+        ..called.or(own).unwrap_or_else(inherited)
+    })
+}

@@ -1,0 +1,35 @@
+//! Where records are kept.
+
+mod files;
+mod journal;
+mod memory;
+
+use std::io;
+
+pub use files::FileStore;
+pub use journal::{Journal, private_dir};
+pub use memory::MemoryStore;
+use selector_core::RunId;
+
+use crate::{CallError, Record, Touch};
+
+/// Keeps records. The methods are called on the async runtime, so they should be quick.
+pub trait Store: Send + Sync + 'static {
+    /// The latest record of `id`.
+    fn load(&self, id: &RunId) -> io::Result<Option<Record>>;
+
+    /// Takes the sole right to write the record of `id`, until the writer is dropped. If someone
+    /// has it, the error is [`CallError::StillRunning`].
+    fn claim(&self, id: &RunId) -> Result<Box<dyn RecordWriter>, CallError>;
+}
+
+/// Writes one run's record as it changes. An error stops the run.
+pub trait RecordWriter: Send {
+    /// Stores `record`. It lists the run's files only when the run has finished.
+    fn save(&mut self, record: &Record) -> io::Result<()>;
+
+    /// Stores a file that the run has newly touched, if the store should know after a crash.
+    fn touch(&mut self, _touch: &Touch) -> io::Result<()> {
+        Ok(())
+    }
+}
