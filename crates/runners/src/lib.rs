@@ -1,1 +1,46 @@
-//! What a gated subagent runs on: an in-process agent loop, pi, or a plain command.
+//! What a gated child runs on.
+//!
+//! | Type | Runs the child as |
+//! |---|---|
+//! | [`NativeRunner`] | an agent loop in this process, on the models of [`Providers`] |
+//! | [`PiRunner`] | a `pi` process |
+//! | [`CommandRunner`] | any command |
+//!
+//! [`Worktrees`] gives a child a git worktree of its own.
+//!
+//! ```no_run
+//! use runners::{NativeOptions, NativeRunner, Providers};
+//! use selector_core::{Policy, Preferences, Root};
+//! use subagents::{Call, Manager};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! // Every built-in provider whose key variable is set.
+//! let providers = Providers::load(&Default::default(), Preferences::default()).await?;
+//! let runner = NativeRunner::new(providers, NativeOptions::new("transcripts"))?;
+//! let root = Root::with(Policy::default().with_answer("anthropic/claude-haiku-4-5:low"));
+//!
+//! let record = Manager::builder(root, runner).build().run(Call::new("What is here?")).await?;
+//! println!("{}", record.result.unwrap_or_default());
+//! # Ok(()) }
+//! ```
+
+pub mod atomic_file;
+mod command;
+mod native;
+mod parent_link;
+mod pi;
+mod providers;
+mod secrets;
+mod tools;
+pub mod transcript;
+mod turn_limit;
+mod wire;
+mod worktree;
+
+pub use command::CommandRunner;
+pub use native::{NativeOptions, NativeRunner};
+pub use parent_link::ParentLink;
+pub use pi::{PiOptions, PiRunner};
+pub use providers::{Api, ModelConfig, ProviderConfig, ProviderConfigs, ProviderError, Providers};
+pub use worktree::Worktrees;

@@ -37,12 +37,13 @@ impl Screen {
             && tcgetpgrp(io::stderr()).ok().is_none_or(|foreground| foreground == getpgrp())
     }
 
-    /// Takes the terminal. It needs a tokio runtime with I/O enabled.
+    /// Takes the terminal and discards what was typed ahead. It needs a tokio runtime with I/O enabled.
     pub fn open() -> io::Result<Self> {
         let terminal = fresh_terminal(size()?)?;
         let watched = io::stderr().as_fd().try_clone_to_owned()?;
         let hang_up = Receiver::from_owned_fd_unchecked(watched).ok();
         modes::take()?;
+        discard_typed();
         Ok(Self { terminal, events: EventStream::new(), hang_up })
     }
 
@@ -63,8 +64,7 @@ impl Screen {
     /// It never waits.
     pub async fn announce(&mut self, forms: &mut FormQueue) {
         if forms.is_unseen() {
-            // Keys come from stdin's terminal or the controlling one; in practice that is stderr's.
-            let _ = tcflush(io::stderr(), QueueSelector::IFlush);
+            discard_typed();
             while let Poll::Ready(Some(Ok(_))) = poll!(self.events.next()) {}
         }
         if forms.take_bell() {
@@ -105,6 +105,11 @@ impl std::fmt::Debug for Screen {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Screen").finish_non_exhaustive()
     }
+}
+
+/// Keys come from stdin's terminal or the controlling one; in practice that is stderr's.
+fn discard_typed() {
+    let _ = tcflush(io::stderr(), QueueSelector::IFlush);
 }
 
 fn size() -> io::Result<Rect> {

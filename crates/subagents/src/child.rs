@@ -62,6 +62,11 @@ impl Child {
         self.run.snapshot()
     }
 
+    /// Stops the run from within, as if someone had stopped it.
+    pub fn stop(&self) {
+        self.run.gate.close();
+    }
+
     /// Starts a child of this run, through the root's gate.
     pub fn spawn(&self, call: Call) -> Result<RunHandle, CallError> {
         self.run.manager.spawn(Some(&self.run), call)

@@ -146,7 +146,9 @@ impl Run {
 
     /// A run whose record cannot be kept must not go on spending.
     fn store(&self, write: impl FnOnce(&mut dyn RecordWriter) -> std::io::Result<()>) {
-        if let Some(Err(error)) = self.writer.lock().as_deref_mut().map(|writer| write(writer)) {
+        if let Some(writer) = self.writer.lock().as_mut()
+            && let Err(error) = write(writer.as_mut())
+        {
             self.halt(Status::Error, storage_error(&error));
         }
     }

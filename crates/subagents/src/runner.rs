@@ -1,6 +1,7 @@
 //! What an embedder implements.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use selector_core::{Catalogue, RunId, async_trait};
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,21 @@ pub trait Runner: Send + Sync + 'static {
     /// The name that records and policy rules know it by.
     fn host(&self) -> &'static str {
         "native"
+    }
+}
+
+#[async_trait]
+impl<R: Runner + ?Sized> Runner for Arc<R> {
+    fn catalogue(&self) -> Catalogue {
+        R::catalogue(self)
+    }
+
+    async fn run(&self, child: Child) -> Result<String, RunError> {
+        R::run(self, child).await
+    }
+
+    fn host(&self) -> &'static str {
+        R::host(self)
     }
 }
 

@@ -6,12 +6,27 @@ use std::path::Path;
 
 /// The UTF-8 text of the file at `path`, without a byte-order mark.
 pub fn read(path: &Path, max_bytes: usize) -> io::Result<String> {
-    read_from(File::open(path)?, max_bytes)
+    let file = File::open(path)?;
+    let size = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
+    check_size(size, max_bytes)?;
+    decode(read_into(Vec::with_capacity(size + 1), file, max_bytes)?)
+}
+
+/// Like [`read`], but a missing file has no text.
+pub fn read_or_empty(path: &Path, max_bytes: usize) -> io::Result<String> {
+    match read(path, max_bytes) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        text => text,
+    }
 }
 
 /// The UTF-8 text of `source`, without a byte-order mark.
 pub fn read_from(source: impl Read, max_bytes: usize) -> io::Result<String> {
-    let mut text = String::from_utf8(read_bytes(source, max_bytes)?).map_err(|_| {
+    decode(read_bytes(source, max_bytes)?)
+}
+
+fn decode(bytes: Vec<u8>) -> io::Result<String> {
+    let mut text = String::from_utf8(bytes).map_err(|_| {
         io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")
     })?;
     if text.starts_with('\u{feff}') {
@@ -22,11 +37,18 @@ pub fn read_from(source: impl Read, max_bytes: usize) -> io::Result<String> {
 
 /// The bytes of `source`. It is read no further than it takes to find that it is too large.
 pub fn read_bytes(source: impl Read, max_bytes: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    read_into(Vec::new(), source, max_bytes)
+}
+
+fn read_into(mut bytes: Vec<u8>, source: impl Read, max_bytes: usize) -> io::Result<Vec<u8>> {
     source.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > max_bytes {
+    check_size(bytes.len(), max_bytes).map(|()| bytes)
+}
+
+fn check_size(size: usize, max_bytes: usize) -> io::Result<()> {
+    if size > max_bytes {
         let message = format!("it is larger than the limit of {} MiB", max_bytes >> 20);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
-    Ok(bytes)
+    Ok(())
 }

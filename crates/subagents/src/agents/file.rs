@@ -164,7 +164,7 @@ impl Draft {
                 Ok(all) => self.lock_all = all,
                 Err(_) => {
                     agent.locked =
-                        entry.list()?.iter().map(|name| field(name)).collect::<Result<_, _>>()?
+                        entry.list()?.iter().map(|name| field(name)).collect::<Result<_, _>>()?;
                 }
             },
             Key::DisallowedTools => {
@@ -174,7 +174,7 @@ impl Draft {
                     names.iter().filter_map(|n| n.split('(').next()?.parse().ok()).collect();
             }
             Key::Lockable(Field::Tools) => {
-                (agent.tools, agent.ignored_tools) = tools(&entry.list()?)
+                (agent.tools, agent.ignored_tools) = tools(&entry.list()?);
             }
             Key::Lockable(Field::Model) => agent.model = Some(entry.list()?.join(",")),
             Key::Lockable(Field::Thinking) => {

@@ -33,7 +33,7 @@ pub(super) fn split(text: &str) -> Result<(Vec<Entry<'_>>, String), Fault> {
         }
         match (key_and_value(line), entries.last_mut()) {
             (Some((key, value)), _) => {
-                entries.push(Entry { line: number, key, value: value.into() })
+                entries.push(Entry { line: number, key, value: value.into() });
             }
             _ if line.starts_with('#') => {}
             (None, Some(entry)) => entry.value.extend(["\n", line]),

@@ -92,18 +92,22 @@ impl Delegation {
             .collect()
     }
 
-    /// Waits until [`take_outcomes`](Self::take_outcomes) has something. Returns `false` at once
-    /// if no outcome is owed.
+    /// Whether a background child's outcome has yet to be given.
+    pub fn owes_outcomes(&self) -> bool {
+        !self.owed.lock().is_empty()
+    }
+
+    /// Waits until [`take_outcomes`](Self::take_outcomes) has something, or returns at once if
+    /// no outcome is owed.
     ///
     /// # Cancel safety
     ///
     /// Dropping the future loses no outcome.
-    pub async fn next_outcome(&self) -> bool {
+    pub async fn next_outcome(&self) {
         let owed: Vec<_> = self.owed.lock().values().cloned().collect();
         if !owed.is_empty() {
             select_all(owed.iter().map(|child| Box::pin(child.finished()))).await;
         }
-        !owed.is_empty()
     }
 
     async fn subagent(&self, call: Call) -> Reply {

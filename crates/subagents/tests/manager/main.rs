@@ -79,7 +79,8 @@ impl Runner for Scripted {
                 let call = serde_json::json!({ "prompt": rest, "run_in_background": true });
                 tools.call("subagent", call).await.unwrap();
                 let mut outcomes = Vec::new();
-                while tools.next_outcome().await {
+                while tools.owes_outcomes() {
+                    tools.next_outcome().await;
                     outcomes.extend(tools.take_outcomes());
                 }
                 return Ok(outcomes.join("|"));

@@ -1,0 +1,135 @@
+//! A plain command as a gated child.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::sync::OnceLock;
+
+use rustix::process::{Pid, Signal, getpgrp, kill_process};
+use rustix::termios::tcgetpgrp;
+use selector_core::{Catalogue, Pair, async_trait};
+use subagents::{Child, ErrorKind, RunError, Runner};
+use tokio::process::Command;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::ParentLink;
+
+/// Runs one command, with this process's standard streams, on the chosen pair.
+///
+/// `{model}`, `{provider}`, `{id}` and `{thinking}` are replaced in its arguments, with no shell,
+/// and it gets `SPAWNGATE_MODEL` and `SPAWNGATE_THINKING`. From the time it starts, `SIGTERM` and
+/// `SIGINT` no longer end this process, and are passed on.
+#[derive(Debug)]
+pub struct CommandRunner {
+    catalogue: Catalogue,
+    words: Vec<OsString>,
+    root_socket: Option<PathBuf>,
+    exit_code: OnceLock<u8>,
+}
+
+impl CommandRunner {
+    /// A runner for the command `words` that offers `catalogue`. Processes under the command ask
+    /// at `root_socket`.
+    pub fn new(catalogue: Catalogue, words: Vec<OsString>, root_socket: Option<PathBuf>) -> Self {
+        Self { catalogue, words, root_socket, exit_code: OnceLock::new() }
+    }
+
+    /// The code that a shell would report, once the command has ended or has failed to start.
+    pub fn exit_code(&self) -> Option<u8> {
+        self.exit_code.get().copied()
+    }
+}
+
+#[async_trait]
+impl Runner for CommandRunner {
+    fn catalogue(&self) -> Catalogue {
+        self.catalogue.clone()
+    }
+
+    fn host(&self) -> &'static str {
+        "exec"
+    }
+
+    async fn run(&self, child: Child) -> Result<String, RunError> {
+        let pair = child.approval().pair();
+        let mut words = self.words.iter().map(|word| fill_in(word, pair));
+        let program = words.next().unwrap_or_default();
+        let mut command = Command::new(&program);
+        command
+            .args(words)
+            .env("SPAWNGATE_MODEL", pair.model.exact())
+            .env("SPAWNGATE_THINKING", pair.thinking.as_str());
+        ParentLink::pass_to(&mut command, child.id(), self.root_socket.as_deref());
+        child.set_activity("running");
+
+        let (code, outcome) = match supervise(command).await {
+            Ok(status) => (
+                status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1),
+                status.to_string(),
+            ),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => (127, error.to_string()),
+            Err(error) => (126, error.to_string()),
+        };
+        self.exit_code.get_or_init(|| u8::try_from(code).unwrap_or(1));
+        match code {
+            0 => Ok(outcome),
+            _ => Err(RunError::new(ErrorKind::Runner, format!("{}: {outcome}", program.display()))),
+        }
+    }
+}
+
+async fn supervise(mut command: Command) -> io::Result<ExitStatus> {
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut process = Supervised(command.spawn()?);
+    loop {
+        tokio::select! {
+            status = process.0.wait() => return status,
+            _ = terminate.recv() => process.send(Signal::TERM),
+            // A terminal sends Ctrl+C to the command too, and twice means something else to many.
+            _ = interrupt.recv() => if tcgetpgrp(io::stderr()) != Ok(getpgrp()) {
+                process.send(Signal::INT);
+            },
+        }
+    }
+}
+
+/// Asks the command to end if its run is stopped.
+struct Supervised(tokio::process::Child);
+
+impl Supervised {
+    fn send(&self, signal: Signal) {
+        if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            // It fails only if the command has just ended.
+            let _ = kill_process(pid, signal);
+        }
+    }
+}
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        self.send(Signal::TERM);
+    }
+}
+
+/// One pass, so that an id that looks like a placeholder stays as it is.
+fn fill_in(word: &OsStr, pair: &Pair) -> OsString {
+    let Some(mut rest) = word.to_str() else { return word.to_owned() };
+    let model = pair.model.exact();
+    let values = [
+        ("{model}", model.as_str()),
+        ("{provider}", &pair.model.provider),
+        ("{id}", &pair.model.id),
+        ("{thinking}", pair.thinking.as_str()),
+    ];
+    let mut filled = String::new();
+    while let Some(brace) = rest.find('{') {
+        let found = values.iter().find(|(name, _)| rest[brace..].starts_with(name));
+        let (name, value) = found.copied().unwrap_or(("{", "{"));
+        filled.extend([&rest[..brace], value]);
+        rest = &rest[brace + name.len()..];
+    }
+    (filled + rest).into()
+}

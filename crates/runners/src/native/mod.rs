@@ -1,0 +1,76 @@
+//! The in-process runner: an agent loop on a provider's API.
+
+mod compaction;
+mod requests;
+mod session;
+mod system_prompt;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use selector_core::{Catalogue, Pair, SpecError, async_trait};
+use subagents::{Child, RunError, Runner};
+
+use self::session::Session;
+use crate::Providers;
+
+/// Runs children in this process, with streaming turns and tools.
+#[derive(Debug)]
+pub struct NativeRunner {
+    providers: Providers,
+    options: NativeOptions,
+    compaction_pair: Option<Pair>,
+}
+
+/// How a [`NativeRunner`] works.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NativeOptions {
+    /// The folder of transcripts.
+    pub transcripts: PathBuf,
+    /// How long a reply may be silent before it counts as failed.
+    pub stream_timeout: Duration,
+    /// How often a request is sent again after a failure that may pass.
+    pub max_retries: u32,
+    /// How long one `bash` call may take.
+    pub bash_timeout: Duration,
+    /// The spec or preset that writes summaries. By default, each child's own pair.
+    pub compaction_model: Option<String>,
+    /// The socket at which processes under `bash` find their root.
+    pub root_socket: Option<PathBuf>,
+}
+
+impl NativeOptions {
+    /// The defaults, with transcripts kept in `transcripts`.
+    pub fn new(transcripts: impl Into<PathBuf>) -> Self {
+        Self {
+            transcripts: transcripts.into(),
+            stream_timeout: Duration::from_mins(5),
+            max_retries: 3,
+            bash_timeout: Duration::from_mins(10),
+            compaction_model: None,
+            root_socket: None,
+        }
+    }
+}
+
+impl NativeRunner {
+    /// A runner on `providers`. It fails if the compaction model is not among them.
+    pub fn new(providers: Providers, options: NativeOptions) -> Result<Self, SpecError> {
+        let catalogue = providers.catalogue();
+        let spec = options.compaction_model.as_ref().filter(|_| !catalogue.is_empty());
+        let compaction_pair = spec.map(|spec| catalogue.answer(spec, None)).transpose()?;
+        Ok(Self { providers, options, compaction_pair })
+    }
+}
+
+#[async_trait]
+impl Runner for NativeRunner {
+    fn catalogue(&self) -> Catalogue {
+        self.providers.catalogue().clone()
+    }
+
+    async fn run(&self, child: Child) -> Result<String, RunError> {
+        Session::open(self, child)?.run().await
+    }
+}

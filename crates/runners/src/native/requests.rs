@@ -1,0 +1,109 @@
+//! Sending a request until it succeeds or fails for good, and counting what it cost.
+
+use std::time::Duration;
+
+use selector_core::PromptPreview;
+use subagents::{Child, ErrorKind, Purpose, RunError, Usage};
+
+use super::NativeRunner;
+use crate::transcript::Entry;
+use crate::wire::{Failure, FailureKind, Reply, Request};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+/// A server that asks for a longer wait has failed, as far as a waiting operator is concerned.
+const LONGEST_WAIT: Duration = Duration::from_mins(2);
+
+pub(super) enum SendError {
+    /// Ends the run as it is.
+    Fatal(RunError),
+    /// The session may have a way round it.
+    Failed(FailureKind, RunError),
+}
+
+impl From<SendError> for RunError {
+    fn from((SendError::Fatal(error) | SendError::Failed(_, error)): SendError) -> Self {
+        error
+    }
+}
+
+impl NativeRunner {
+    pub(super) async fn send(
+        &self,
+        child: &Child,
+        request: Request<'_>,
+        purpose: Purpose,
+    ) -> Result<Reply, SendError> {
+        let pair = request.model.key().at(request.level.clone());
+        let unreachable =
+            || RunError::new(ErrorKind::Provider, format!("{} has no endpoint", pair.model));
+        let endpoint = self
+            .providers
+            .endpoint(request.model)
+            .ok_or_else(|| SendError::Fatal(unreachable()))?;
+        let request = Request { max_output: self.providers.max_output(request.model), ..request };
+        let count = |usage: Usage| {
+            child.add_usage(usage, request.model.cost.map(|price| usage.cost(price)));
+        };
+        let mut retries = 0;
+        loop {
+            child.begin_request(&pair, purpose).map_err(SendError::Fatal)?;
+            child.set_activity(if purpose == Purpose::Turn { "thinking" } else { "compacting" });
+            let mut written = 0;
+            let on_text = |text: &str| {
+                written += text.len();
+                if purpose == Purpose::Turn {
+                    child.set_activity("writing");
+                    child.emit_text(text);
+                }
+            };
+            let Failure { kind, message, usage } =
+                match endpoint.send(&request, self.options.stream_timeout, on_text).await {
+                    Ok(mut reply) => {
+                        let usage = reply.usage.unwrap_or_else(|| {
+                            estimate(&request, Entry::Assistant(reply.turn.clone()).tokens())
+                        });
+                        reply.turn.context_tokens = usage.total();
+                        count(usage);
+                        return Ok(reply);
+                    }
+                    Err(failure) => failure,
+                };
+            // A reply that broke off is billed all the same.
+            let broken_off =
+                (written > 0).then(|| estimate(&request, PromptPreview::estimate_tokens(written)));
+            usage.or(broken_off).into_iter().for_each(count);
+
+            let message =
+                self.providers.secrets().hide_in_error(format!("{}: {message}", pair.model));
+            let Some(wait) = self.wait_before_retry(kind, retries) else {
+                let error_kind = if kind == FailureKind::Overflow {
+                    ErrorKind::ContextOverflow
+                } else {
+                    ErrorKind::Provider
+                };
+                return Err(SendError::Failed(kind, RunError::new(error_kind, message)));
+            };
+            retries += 1;
+            child.emit_notice(format!("{message}; retry {retries} in {:.1} s", wait.as_secs_f64()));
+            child.set_activity("waiting to retry");
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    fn wait_before_retry(&self, kind: FailureKind, retries: u32) -> Option<Duration> {
+        let FailureKind::Passing(asked) = kind else { return None };
+        // The jitter keeps siblings that failed together from retrying together.
+        let backoff = (FIRST_BACKOFF * (1 << retries.min(6))).mul_f64(0.75 + fastrand::f64() / 2.0);
+        Some(asked.unwrap_or(backoff))
+            .filter(|&wait| retries < self.options.max_retries && wait <= LONGEST_WAIT)
+    }
+}
+
+/// For a server that reports no usage, which must not run for free under a cost limit.
+fn estimate(request: &Request<'_>, output: u64) -> Usage {
+    let tools =
+        request.tools.iter().map(|tool| tool.description.len() + tool.schema.to_string().len());
+    let fixed = PromptPreview::estimate_tokens(request.system.len() + tools.sum::<usize>());
+    let input = fixed + request.history.iter().map(Entry::tokens).sum::<u64>();
+    Usage { input, output, estimated: true, ..Usage::default() }
+}

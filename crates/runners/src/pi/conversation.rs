@@ -1,0 +1,168 @@
+//! Following a pi from its prompt until it has settled.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use subagents::{Child, ErrorKind, Purpose, RunError, Task, Touch, Usage};
+
+use super::rpc::{Rpc, check, failure};
+use crate::turn_limit::{LAST_TURN, out_of_turns};
+
+pub(super) struct Conversation {
+    /// The task, until a pi has been given it.
+    first_prompt: Option<Value>,
+    max_turns: u32,
+    turns: u32,
+    /// Files that tool calls under way would touch, by call id.
+    touches: HashMap<String, Touch>,
+}
+
+/// A message for pi. It is taken as steering if pi is at work, and as a prompt if not.
+fn prompt(text: &str) -> Value {
+    // Text that starts with a slash could run one of pi's commands.
+    let guard = if text.starts_with('/') { "\n" } else { "" };
+    json!({ "type": "prompt", "message": format!("{guard}{text}"), "streamingBehavior": "steer" })
+}
+
+impl Conversation {
+    pub fn new(task: &Task) -> Self {
+        let max_turns = task.max_turns.map_or(u32::MAX, u32::from);
+        let text = if task.prompt.trim().is_empty() { "Go on." } else { &task.prompt };
+        let mut first = prompt(&if max_turns == 1 {
+            format!("{text}\n\n{LAST_TURN}")
+        } else {
+            text.to_owned()
+        });
+        let images = task.images.iter().map(
+            |image| json!({ "type": "image", "data": image.base64, "mimeType": image.media_type }),
+        );
+        first["images"] = images.collect();
+        Self { first_prompt: Some(first), max_turns, turns: 0, touches: HashMap::new() }
+    }
+
+    pub async fn hold(&mut self, child: &Child, pi: &mut Rpc) -> Result<String, RunError> {
+        child.begin_request(child.approval().pair(), Purpose::Turn)?;
+        pi.send(&self.first_prompt.take().unwrap_or_else(|| prompt("Go on."))).await;
+        // A message that crosses pi's settling starts it again, and must be waited for.
+        let mut unconfirmed = 1_usize;
+        let mut outcome = Err(failure("settled without an answer"));
+        loop {
+            let record = tokio::select! {
+                biased;
+                message = child.steered() => {
+                    pi.send(&prompt(&message)).await;
+                    unconfirmed += 1;
+                    continue;
+                }
+                record = pi.next() => record?,
+            };
+            pi.decline_dialog(&record).await;
+            let text =
+                |pointer| record.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+            match text("/type") {
+                "response" if text("/command") == "prompt" => {
+                    check(&record)?;
+                    unconfirmed = unconfirmed.saturating_sub(1);
+                    if text("/data/disposition") == "handled" {
+                        return Err(failure(
+                            "gave the prompt to an extension, and not to the model",
+                        ));
+                    }
+                }
+                "turn_start" => child.set_activity("thinking"),
+                "message_update" if text("/assistantMessageEvent/type") == "text_delta" => {
+                    child.set_activity("writing");
+                    child.emit_text(text("/assistantMessageEvent/delta"));
+                }
+                "message_end" if text("/message/role") == "assistant" => {
+                    outcome = answer(child, &record["message"])?;
+                    if text("/message/stopReason") == "toolUse" {
+                        self.before_another_turn(child, pi).await?;
+                    }
+                }
+                "tool_execution_start" => {
+                    child.set_activity(format!(
+                        "{} {}{}",
+                        text("/toolName"),
+                        text("/args/path"),
+                        text("/args/command")
+                    ));
+                    let touch = match text("/toolName") {
+                        "read" => Some(Touch::Read(text("/args/path").into())),
+                        "edit" | "write" => Some(Touch::Changed(text("/args/path").into())),
+                        _ => None,
+                    };
+                    self.touches.extend(touch.map(|touch| (text("/toolCallId").into(), touch)));
+                }
+                "tool_execution_end" => {
+                    let touch = self.touches.remove(text("/toolCallId"));
+                    touch
+                        .filter(|_| record["isError"] == false)
+                        .inspect(|touch| child.touch(touch));
+                }
+                "compaction_start" => {
+                    child.begin_request(child.approval().pair(), Purpose::Compaction)?;
+                }
+                "compaction_end" => count(child, &record["result"]["usage"]),
+                "auto_retry_start" => {
+                    child.emit_notice(format!("pi retries: {}", text("/errorMessage")));
+                }
+                "agent_settled" if unconfirmed == 0 => return outcome,
+                _ => {}
+            }
+        }
+    }
+
+    async fn before_another_turn(&mut self, child: &Child, pi: &mut Rpc) -> Result<(), RunError> {
+        self.turns += 1;
+        match self.max_turns - self.turns {
+            0 => return Err(out_of_turns(self.max_turns)),
+            1 => pi.send(&json!({ "type": "steer", "message": LAST_TURN })).await,
+            _ => {}
+        }
+        child.begin_request(child.approval().pair(), Purpose::Turn)
+    }
+}
+
+/// What the run comes to if `message` is its last. The outer error ends it at once.
+fn answer(child: &Child, message: &Value) -> Result<Result<String, RunError>, RunError> {
+    count(child, &message["usage"]);
+    let pair = child.approval().pair();
+    let level_differs =
+        message["thinkingLevel"].as_str().is_some_and(|level| level != pair.thinking.as_str());
+    if message["provider"] != *pair.model.provider
+        || message["model"] != *pair.model.id
+        || level_differs
+    {
+        return Err(failure(format!(
+            "left {pair} for {} at {}, and was stopped",
+            message["model"], message["thinkingLevel"]
+        )));
+    }
+    if let Some(reason @ ("error" | "aborted")) = message["stopReason"].as_str() {
+        let why = message["errorMessage"].as_str().unwrap_or(reason);
+        let kind = if crate::wire::tells_of_overflow(why) {
+            ErrorKind::ContextOverflow
+        } else {
+            ErrorKind::Provider
+        };
+        return Ok(Err(RunError::new(kind, format!("{}: {why}", pair.model))));
+    }
+    let blocks = message["content"].as_array().into_iter().flatten();
+    Ok(Ok(blocks
+        .filter(|block| block["type"] == "text")
+        .filter_map(|block| block["text"].as_str())
+        .collect()))
+}
+
+fn count(child: &Child, usage: &Value) {
+    let tokens = |name| usage[name].as_u64().unwrap_or(0);
+    let (cache_read, cache_write) = (tokens("cacheRead"), tokens("cacheWrite"));
+    let input = tokens("input").saturating_add(cache_read).saturating_add(cache_write);
+    let counted =
+        Usage { input, output: tokens("output"), cache_read, cache_write, estimated: false };
+    if counted.total() > 0 {
+        child
+            .add_usage(counted, child.approval().model().cost.and(usage["cost"]["total"].as_f64()));
+    }
+}

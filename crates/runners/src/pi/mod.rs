@@ -1,0 +1,128 @@
+//! Children as pi processes, so that subscriptions and logins stay with pi.
+
+mod catalogue;
+mod conversation;
+mod rpc;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use selector_core::{Catalogue, Preferences, RunId, async_trait};
+use subagents::store::private_dir;
+use subagents::{Child, RunError, Runner};
+use tokio::process::Command;
+
+use self::conversation::Conversation;
+use self::rpc::{Rpc, failure};
+use crate::ParentLink;
+
+/// Runs each child as a `pi` process in RPC mode.
+///
+/// The pair is only ever given on pi's command line, and no command that pi would save is sent,
+/// so the user's pi settings stay as they are.
+#[derive(Debug)]
+pub struct PiRunner {
+    options: PiOptions,
+    catalogue: Catalogue,
+}
+
+/// How a [`PiRunner`] works.
+#[derive(Clone, Debug)]
+pub struct PiOptions {
+    /// The folder of session files.
+    pub sessions: PathBuf,
+    /// Pi's own folder, from which only `settings.json` is read.
+    pub agent_dir: PathBuf,
+    /// The extensions to load. All others are off.
+    pub extensions: Vec<String>,
+    /// The socket at which processes under pi find their root.
+    pub root_socket: Option<PathBuf>,
+}
+
+pub(crate) fn session_path(dir: &Path, id: &RunId) -> PathBuf {
+    dir.join(format!("{id}.pi.jsonl"))
+}
+
+impl PiOptions {
+    fn command(&self) -> Command {
+        let mut command = Command::new("pi");
+        command.args(["--mode", "rpc", "--no-extensions", "--no-mcp", "--no-approve"]);
+        for extension in &self.extensions {
+            command.args(["--extension", extension]);
+        }
+        command
+    }
+}
+
+impl PiRunner {
+    /// Asks pi for its models. Of `preferences`, the scope and the default are replaced by pi's.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future ends the pi that it started.
+    pub async fn load(options: PiOptions, preferences: Preferences) -> Result<Self, RunError> {
+        let mut command = options.command();
+        command.arg("--no-session");
+        let mut pi = Rpc::start(command)?;
+        let listing = pi.query("get_available_models").await?;
+        pi.close().await;
+        Ok(Self { catalogue: catalogue::read(&listing, &options.agent_dir, preferences), options })
+    }
+
+    /// Starts pi on the child's pair. Pi would settle for a near match, so its state is checked.
+    async fn start(&self, child: &Child, system_prompt: &Path) -> Result<Rpc, RunError> {
+        let pair = child.approval().pair();
+        let mut command = self.options.command();
+        command.args(["--provider", &pair.model.provider, "--model", &pair.model.id]);
+        command.args(["--thinking", pair.thinking.as_str()]).current_dir(child.dir());
+        command.arg("--session").arg(session_path(&self.options.sessions, child.id()));
+        command.arg("--system-prompt").arg(system_prompt);
+        match child.task().tools.names().join(",") {
+            none if none.is_empty() => command.arg("--no-tools"),
+            tools => command.args(["--tools", &tools]),
+        };
+        ParentLink::pass_to(&mut command, child.id(), self.options.root_socket.as_deref());
+
+        let mut pi = Rpc::start(command)?;
+        let state = pi.query("get_state").await?;
+        let has = [&state["model"]["provider"], &state["model"]["id"], &state["thinkingLevel"]];
+        let [provider, id, level] = has.map(|value| value.as_str().unwrap_or("?"));
+        if [provider, id, level] != [&pair.model.provider, &pair.model.id, pair.thinking.as_str()] {
+            return Err(failure(format!(
+                "would run {provider}/{id}:{level} in place of {pair}, so it got no prompt"
+            )));
+        }
+        Ok(pi)
+    }
+}
+
+#[async_trait]
+impl Runner for PiRunner {
+    fn catalogue(&self) -> Catalogue {
+        self.catalogue.clone()
+    }
+
+    fn host(&self) -> &'static str {
+        "pi"
+    }
+
+    async fn run(&self, mut child: Child) -> Result<String, RunError> {
+        // Pi reads a system prompt that names a file from that file, so it always gets a file.
+        let system_prompt = private_dir(&self.options.sessions).and_then(|()| {
+            let mut file = tempfile::NamedTempFile::new_in(&self.options.sessions)?;
+            file.write_all(child.task().instructions.as_bytes()).map(|()| file)
+        });
+        let system_prompt = system_prompt
+            .map_err(|error| failure(format!("cannot be given its prompt: {error}")))?;
+        let mut conversation = Conversation::new(child.task());
+        loop {
+            let mut pi = self.start(&child, system_prompt.path()).await?;
+            let outcome = conversation.hold(&child, &mut pi).await;
+            pi.close().await;
+            match outcome {
+                Ok(answer) => return Ok(answer),
+                Err(error) => child.fail_over(error).await?,
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! One pi process in RPC mode: a JSON object a line, each way.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use subagents::{ErrorKind, RunError};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::task::JoinHandle;
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+const MAX_LINE_BYTES: usize = 256 << 20;
+const REPLY_TIMEOUT: Duration = Duration::from_mins(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Pi ends when its stdin closes, so it ends with this value and with this process.
+pub(super) struct Rpc {
+    process: Child,
+    input: ChildStdin,
+    output: FramedRead<ChildStdout, LinesCodec>,
+    /// Gives the last line of pi's stderr once it has exited.
+    complaint: JoinHandle<String>,
+}
+
+pub(super) fn failure(what: impl std::fmt::Display) -> RunError {
+    RunError::new(ErrorKind::Runner, format!("pi {what}"))
+}
+
+impl Rpc {
+    pub fn start(mut command: Command) -> Result<Self, RunError> {
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
+        let mut process = command.spawn().map_err(|error| {
+            failure(format!("did not start: {error}; install it and put it on PATH"))
+        })?;
+        let (Some(input), Some(output), Some(errors)) =
+            (process.stdin.take(), process.stdout.take(), process.stderr.take())
+        else {
+            return Err(failure("has no pipes"));
+        };
+        let codec = || LinesCodec::new_with_max_length(MAX_LINE_BYTES);
+        let last_line = FramedRead::new(errors, codec()).fold(String::new(), |last, line| async {
+            line.ok().filter(|line| !line.trim().is_empty()).unwrap_or(last)
+        });
+        Ok(Self {
+            process,
+            input,
+            output: FramedRead::new(output, codec()),
+            complaint: tokio::spawn(last_line),
+        })
+    }
+
+    /// If pi has gone, [`next`](Self::next) says why.
+    pub async fn send(&mut self, message: &Value) {
+        let _ = self.input.write_all(format!("{message}\n").as_bytes()).await;
+    }
+
+    /// The next record. Dropping the future loses none.
+    pub async fn next(&mut self) -> Result<Value, RunError> {
+        while let Some(line) = self.output.next().await {
+            let line =
+                line.map_err(|error| failure(format!("sent an unreadable line: {error}")))?;
+            // An extension may print what it likes.
+            if let Ok(record) = serde_json::from_str(&line) {
+                return Ok(record);
+            }
+        }
+        let complaint = tokio::time::timeout(EXIT_TIMEOUT, &mut self.complaint).await;
+        Err(failure(format!(
+            "exited early: {}",
+            complaint.ok().and_then(Result::ok).unwrap_or_default()
+        )))
+    }
+
+    /// Declines an extension's dialog, which would otherwise block pi for ever.
+    pub async fn decline_dialog(&mut self, record: &Value) {
+        if record["type"] == "extension_ui_request" {
+            self.send(
+                &json!({ "type": "extension_ui_response", "id": record["id"], "cancelled": true }),
+            )
+            .await;
+        }
+    }
+
+    /// Sends a command that takes no arguments, while pi is idle, and returns its data.
+    pub async fn query(&mut self, command: &str) -> Result<Value, RunError> {
+        self.send(&json!({ "type": command })).await;
+        let reply = async {
+            loop {
+                let mut record = self.next().await?;
+                self.decline_dialog(&record).await;
+                if record["type"] == "response" && record["command"] == command {
+                    return check(&record).map(|()| record["data"].take());
+                }
+            }
+        };
+        tokio::time::timeout(REPLY_TIMEOUT, reply)
+            .await
+            .map_err(|_| failure(format!("did not answer {command}")))?
+    }
+
+    /// Waits for pi to finish writing its session, so that another pi can take it up.
+    pub async fn close(self) {
+        let Self { mut process, input, output, .. } = self;
+        drop(input);
+        let exit = async { tokio::join!(output.count(), process.wait()) };
+        if tokio::time::timeout(EXIT_TIMEOUT, exit).await.is_err() {
+            let _ = process.kill().await;
+        }
+    }
+}
+
+pub(super) fn check(response: &Value) -> Result<(), RunError> {
+    if response["success"] == true {
+        return Ok(());
+    }
+    Err(failure(format!("refused {}: {}", response["command"], response["error"])))
+}

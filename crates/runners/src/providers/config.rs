@@ -1,0 +1,83 @@
+//! Providers and models as the settings describe them.
+
+use std::num::NonZeroU64;
+
+use indexmap::IndexMap;
+use selector_core::{Input, Levels, Price, SafeText, did_you_mean};
+use serde::Deserialize;
+
+/// The configured providers, by name.
+pub type ProviderConfigs = IndexMap<String, ProviderConfig>;
+
+/// A provider of the user's own, or changes to a built-in one of the same name.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderConfig {
+    /// What the server speaks. By default the built-in provider's API, or else `openai-chat`.
+    pub api: Option<Api>,
+    /// Where the server is.
+    pub base_url: Option<String>,
+    /// The variable that holds the key. A server without one needs none.
+    pub api_key_env: Option<String>,
+    /// Its models.
+    pub models: Vec<ModelConfig>,
+    /// Whether to ask the server for its models too.
+    pub discover: bool,
+    /// What its models read, where neither they nor the built-in catalogue say.
+    pub default_input: Option<Input>,
+}
+
+/// One configured model. In a built-in provider, what is left out stays as it is built in.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelConfig {
+    /// What the server calls it.
+    pub id: String,
+    /// A name for people.
+    pub name: Option<String>,
+    /// Its levels. By default only `off`, for which no thinking field is sent.
+    pub thinking: Option<Levels>,
+    /// What it reads.
+    pub input: Option<Input>,
+    /// Its context size in tokens.
+    pub context: Option<NonZeroU64>,
+    /// The most tokens to ask for in one reply.
+    pub max_output: Option<NonZeroU64>,
+    /// Its price.
+    pub cost: Option<Price>,
+    /// Whether it calls tools. By default it does.
+    pub tools: Option<bool>,
+}
+
+/// The API that a server speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Api {
+    /// OpenAI's Chat Completions, which most servers speak.
+    OpenAiChat,
+    /// OpenAI's Responses.
+    OpenAiResponses,
+    /// Anthropic's Messages.
+    Anthropic,
+    /// Gemini's `generateContent`.
+    Gemini,
+}
+
+impl Api {
+    const ALL: [Self; 4] = [Self::OpenAiChat, Self::OpenAiResponses, Self::Anthropic, Self::Gemini];
+
+    /// The API's name in the settings.
+    pub fn name(self) -> &'static str {
+        ["openai-chat", "openai-responses", "anthropic", "gemini"][self as usize]
+    }
+}
+
+impl TryFrom<String> for Api {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|api| api.name().eq_ignore_ascii_case(name.trim()));
+        let hint = || did_you_mean(&name, Self::ALL.map(Self::name));
+        known.ok_or_else(|| format!("there is no api `{}`{}", SafeText::new(&name), hint()))
+    }
+}

@@ -1,0 +1,132 @@
+//! Between our transcript and rig's messages.
+
+use rig_core::completion::CompletionResponse;
+use rig_core::message::{
+    AssistantContent, AssistantMessage, CallId, ImageMediaType, Message, MimeType, Opaque, Origin,
+    Reasoning, ToolCall, ToolFunction, ToolName, ToolResult, ToolResultContent, UserContent,
+};
+use selector_core::Model;
+use serde_json::{Value, json};
+
+use crate::Api;
+use crate::transcript::{Block, Entry, Part, Source, Turn};
+
+/// Marks the id of a call for which the provider gave none.
+const LOCAL_ID: &str = "local:";
+
+pub(super) fn messages(history: &[Entry]) -> Vec<Message> {
+    let mut messages = Vec::with_capacity(history.len());
+    for entry in history {
+        let content = match entry {
+            Entry::Assistant(turn) => {
+                messages.extend(assistant(turn));
+                continue;
+            }
+            Entry::User { text, images, .. } => {
+                let images = images.iter().map(|image| {
+                    let media_type = ImageMediaType::from_mime_type(&image.media_type);
+                    UserContent::image_base64(&image.base64, media_type, None)
+                });
+                images.chain([UserContent::text(text)]).collect()
+            }
+            Entry::Compaction(compaction) => vec![UserContent::text(compaction.to_string())],
+            Entry::ToolResult { call_id, name, text, is_error } => {
+                let Ok(name) = ToolName::new(name) else { continue };
+                let content = vec![ToolResultContent::text(text)];
+                let result =
+                    ToolResult { call: call_id_from(call_id), name, content, is_error: *is_error };
+                vec![UserContent::ToolResult(result)]
+            }
+        };
+        // Some chat templates refuse two user messages in a row.
+        match messages.last_mut() {
+            Some(Message::User { content: earlier }) => earlier.extend(content),
+            _ => messages.push(Message::User { content }),
+        }
+    }
+    messages
+}
+
+fn assistant(turn: &Turn) -> Option<Message> {
+    let content: Vec<_> = turn.parts.iter().filter_map(content).collect();
+    if !content.iter().any(AssistantContent::is_answer) {
+        return None;
+    }
+    let origin = turn.source().map(|source| {
+        let mut origin = Origin::new(source.wire, source.vendor, source.model.id.as_str());
+        origin.context = serde_json::from_value(source.context).ok();
+        origin
+    });
+    Some(AssistantMessage::new(content).with_origin(origin).into())
+}
+
+fn content(part: &Part) -> Option<AssistantContent> {
+    let item = part.item().cloned();
+    let content = match &part.block {
+        Block::Text { text } => AssistantContent::text(text),
+        Block::Thinking { text, redacted } => {
+            let mut reasoning = Reasoning::new(text);
+            reasoning.redacted = *redacted;
+            AssistantContent::Reasoning(reasoning)
+        }
+        Block::ToolCall(call) => {
+            let arguments =
+                if call.arguments.is_object() { call.arguments.clone() } else { json!({}) };
+            let function = ToolFunction::new(ToolName::new(&call.name).ok()?, arguments);
+            AssistantContent::ToolCall(ToolCall::new(call_id_from(&call.id), function))
+        }
+        Block::Opaque => {
+            return Some(AssistantContent::Opaque(Opaque { item: item?, replay: true }));
+        }
+    };
+    Some(match item {
+        Some(item) => content.with_native(item),
+        None => content,
+    })
+}
+
+pub(super) fn turn(response: &CompletionResponse, model: &Model, api: Api) -> Turn {
+    let parts = response.choice.iter().filter_map(|content| {
+        let mut item = content.native_item();
+        let block = match content {
+            AssistantContent::Text(text) => Block::Text { text: text.text.clone() },
+            AssistantContent::Reasoning(r) => {
+                Block::Thinking { text: r.text.clone(), redacted: r.redacted }
+            }
+            AssistantContent::ToolCall(ToolCall { id, function, .. }) => {
+                // Arguments that are not JSON stay as text, so that the model is told so.
+                let invalid = function.invalid_arguments.clone().map(Value::String);
+                item = item.filter(|_| invalid.is_none());
+                Block::ToolCall(crate::transcript::ToolCall {
+                    id: if id.is_local() {
+                        format!("{LOCAL_ID}{}", id.wire())
+                    } else {
+                        id.wire().into()
+                    },
+                    name: function.name.to_string(),
+                    arguments: invalid.unwrap_or_else(|| function.arguments_value()),
+                })
+            }
+            AssistantContent::Opaque(opaque) if opaque.replay => {
+                item = Some(&opaque.item);
+                Block::Opaque
+            }
+            _ => return None,
+        };
+        Some(Part::new(block, item.cloned()))
+    });
+    let source = Source {
+        version: Source::VERSION,
+        model: model.key(),
+        api: api.name().to_owned(),
+        wire: response.origin.api.to_string(),
+        vendor: response.origin.provider.clone(),
+        context: json!(response.origin.context),
+    };
+    Turn::new(parts.collect(), &source)
+}
+
+fn call_id_from(stored: &str) -> CallId {
+    let local = stored.strip_prefix(LOCAL_ID).and_then(|id| serde_json::from_value(json!(id)).ok());
+    local.map_or_else(|| CallId::from_wire(stored), CallId::Local)
+}
