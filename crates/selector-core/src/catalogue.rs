@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::search::SearchIndex;
-use crate::{Input, Model, ModelKey, Pair, Pattern};
+use crate::{Input, Model, ModelKey, Pair, Pattern, Refusal, RefusalKind};
 
 /// The models that a spawn may choose from.
 ///
@@ -178,6 +178,16 @@ impl Catalogue {
     /// Whether there is no model.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Refuses an empty catalogue, with the remedy that its explanation gives.
+    pub fn check_not_empty(&self) -> Result<(), Refusal> {
+        if !self.is_empty() {
+            return Ok(());
+        }
+        let remedy = self.explain_absence(None);
+        let remedy = remedy.as_deref().unwrap_or("add one to the catalogue");
+        Err(Refusal::new(RefusalKind::EmptyCatalogue, format!("no model is available: {remedy}")))
     }
 
     /// The models, in the order in which they were given.

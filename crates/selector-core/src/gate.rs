@@ -8,8 +8,7 @@ use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Answer, Approval, Catalogue, Choice, Refusal, RefusalKind, SelectionRequest,
-    SpawnSelectionProvider,
+    Answer, Approval, Choice, Refusal, RefusalKind, SelectionRequest, SpawnSelectionProvider,
 };
 
 /// The owned registration of a tree's provider.
@@ -131,12 +130,7 @@ impl Gate {
     pub async fn ask(&self, request: impl Into<Arc<SelectionRequest>>) -> Result<Verdict, Refusal> {
         let request = request.into();
         let provider = self.provider()?;
-        if request.catalogue.is_empty() {
-            let remedy = request.catalogue.explain_absence(None);
-            let remedy = remedy.as_deref().unwrap_or("add one to the catalogue");
-            let message = format!("no model is available: {remedy}");
-            return Err(Refusal::new(RefusalKind::EmptyCatalogue, message));
-        }
+        request.catalogue.check_not_empty()?;
         let select = async { provider.select(Arc::clone(&request)).await };
         let answer = tokio::select! {
             // An answer that races with closing must lose.
@@ -158,9 +152,19 @@ impl Gate {
 
     /// Approves a choice that was made for the same run earlier, to resume it without asking.
     /// It is validated like a new answer.
-    pub fn readmit(&self, stored: Choice, catalogue: &Catalogue) -> Result<Approval, Refusal> {
-        self.provider()?;
-        Approval::validate(stored, catalogue)
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future approves nothing.
+    pub async fn readmit(
+        &self,
+        request: impl Into<Arc<SelectionRequest>>,
+        stored: Choice,
+    ) -> Result<Approval, Refusal> {
+        let request = request.into();
+        let approval = Approval::validate(stored, &request.catalogue)?;
+        self.provider()?.readmit(request, approval.choice()).await?;
+        Ok(approval)
     }
 
     fn provider(&self) -> Result<&dyn SpawnSelectionProvider, Refusal> {

@@ -19,12 +19,34 @@ pub trait SpawnSelectionProvider: Send + Sync + 'static {
     ///
     /// The gate withdraws a request by dropping this future, so clean up in `Drop`.
     async fn select(&self, request: Arc<SelectionRequest>) -> Result<Answer, Refusal>;
+
+    /// Hears that a run is resuming on a choice made earlier. Nobody is asked, but a provider that
+    /// stands for limits elsewhere can refuse.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for [`select`](Self::select).
+    async fn readmit(
+        &self,
+        _request: Arc<SelectionRequest>,
+        _stored: &Choice,
+    ) -> Result<(), Refusal> {
+        Ok(())
+    }
 }
 
 #[async_trait]
 impl<P: SpawnSelectionProvider + ?Sized> SpawnSelectionProvider for Arc<P> {
     async fn select(&self, request: Arc<SelectionRequest>) -> Result<Answer, Refusal> {
         P::select(self, request).await
+    }
+
+    async fn readmit(
+        &self,
+        request: Arc<SelectionRequest>,
+        stored: &Choice,
+    ) -> Result<(), Refusal> {
+        P::readmit(self, request, stored).await
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use selector_core::{RunId, SelectionRequest};
+use selector_core::{Choice, RunId, SelectionRequest};
 use serde::{Deserialize, Serialize};
 
 use crate::{Runner, ToolSet};
@@ -96,10 +96,19 @@ pub struct Task {
 pub struct External {
     /// The question for the operator. The manager fills in what it knows of the parent and tree.
     pub request: SelectionRequest,
+    /// For a run that is resuming, the choice that stands in for the question.
+    pub resumes_on: Option<Choice>,
     /// What runs once the question is answered.
     pub runner: Arc<dyn Runner>,
     /// Whether this manager stores the record. Another process stores its own.
     pub stored: bool,
+}
+
+impl External {
+    /// A new run that asks `request`, and whose record this manager stores.
+    pub fn new(request: SelectionRequest, runner: impl Runner) -> Self {
+        Self { request, resumes_on: None, runner: Arc::new(runner), stored: true }
+    }
 }
 
 impl fmt::Debug for External {

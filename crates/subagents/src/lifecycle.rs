@@ -120,7 +120,7 @@ async fn work(
     let approval = if let Some(choice) = stored_choice {
         drop(turn);
         run.budget.check()?;
-        run.gate.readmit(choice, &request.catalogue)?
+        until_stopped(run, run.gate.readmit(request.clone(), choice)).await??
     } else {
         let mut answer = pin!(ask(run, request.clone()));
         // One poll puts the question in the chooser's queue. Then the next sibling may follow.

@@ -36,6 +36,7 @@ pub(crate) struct Shared {
     pub limits: Limits,
     pub tools: ToolSet,
     pub dir: PathBuf,
+    pub outer_parent: Option<RunId>,
     pub failover: Vec<(String, String)>,
     pub store: Box<dyn Store>,
     pub workspaces: Option<Box<dyn Workspaces>>,
@@ -68,6 +69,7 @@ impl Manager {
             limits,
             tools: ToolSet::READ_ONLY,
             dir: PathBuf::from("."),
+            outer_parent: None,
             failover: Vec::new(),
             store: Box::new(MemoryStore::default()),
             workspaces: None,
@@ -178,6 +180,12 @@ impl ManagerBuilder {
     /// Where top-level runs work. By default, the current directory.
     pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.shared.dir = dir.into();
+        self
+    }
+
+    /// The run of another manager that this one's top-level runs name as their parent.
+    pub fn under(mut self, parent: Option<RunId>) -> Self {
+        self.shared.outer_parent = parent;
         self
     }
 

@@ -162,12 +162,18 @@ pub(crate) fn external(
     parent: Option<&Run>,
     external: External,
 ) -> Result<Resolved, CallError> {
-    let External { mut request, runner, stored } = external;
+    let External { mut request, resumes_on, runner, stored } = external;
     place_in_tree(&mut request, manager, parent);
     let record = Record::new(&request, parent.map_or_else(|| manager.dir.clone(), Run::dir));
     Ok(Resolved {
         writer: stored.then(|| manager.store.claim(&record.id)).transpose()?,
-        plan: Plan { request, stored_choice: None, task: Task::default(), isolated: false, runner },
+        plan: Plan {
+            request,
+            stored_choice: resumes_on,
+            task: Task::default(),
+            isolated: false,
+            runner,
+        },
         record,
         in_background: false,
     })
@@ -220,6 +226,8 @@ pub(crate) fn place_in_tree(
         request.ancestry.reverse();
         request.parent_run = Some(parent.id.clone());
         request.parent = parent.record.borrow().pair();
+    } else {
+        request.parent_run.clone_from(&manager.outer_parent);
     }
 }
 

@@ -109,7 +109,7 @@ impl Entry {
         }
         entry.bytes = byte_set(&folded[start..]);
         entry.remove_from_maker =
-            if leaf.is_some() { 2 } else { u8::from(!MAKERS.contains(&model.provider.as_str())) };
+            if leaf.is_some() { 2 } else { u8::from(!is_maker_of(model, &folded[start..])) };
         entry
     }
 
@@ -122,6 +122,13 @@ impl Entry {
         self.boundaries |= 1 << at | 1 << end;
         Some(at)
     }
+}
+
+/// Makers resell too, and then the id mostly starts with the name of whoever made the model.
+fn is_maker_of(model: &Model, folded_id: &[u8]) -> bool {
+    let names_another =
+        |maker: &&str| *maker != model.provider && folded_id.starts_with(maker.as_bytes());
+    MAKERS.contains(&model.provider.as_str()) && !MAKERS.iter().any(names_another)
 }
 
 /// The value of `word` as part of a version. A size, as in `70b` or `8x7b`, is none.

@@ -227,8 +227,11 @@ impl Site<'_> {
         self.best(spots.map(|at| {
             let end = at + word.len();
             // The 5 of 4.5 is not version 5.
-            let mid_version = has(self.entry.version_at & self.entry.version_at << 1, at)
-                && !has(self.placed.covered << 1, at);
+            let mid_version = (at > self.entry.id_end || has(self.entry.version_at, at))
+                && word[0].is_ascii_digit()
+                && at > 0
+                && self.text[at - 1].is_ascii_digit()
+                && !has(self.placed.covered, at - 1);
             let fit = match (mid_version, self.ends_word(end)) {
                 (true, _) => Fit::Inside,
                 (false, true) => Fit::Whole,

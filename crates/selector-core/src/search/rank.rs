@@ -50,7 +50,7 @@ fn rank(entry: &Entry, placement: &Placement, names_version: bool, spelled_out: 
     let other_variant = match asked.checked_ilog2() {
         Some(last) if last >= entry.version_at.trailing_zeros() => {
             let open_version = if names_version { 0 } else { entry.version_at };
-            ((unasked & !open_version) >> asked.trailing_zeros()).count_ones()
+            ((unasked & !open_version) >> entry.version_at.trailing_zeros()).count_ones()
         }
         _ => 0,
     };

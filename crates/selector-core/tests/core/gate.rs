@@ -96,11 +96,11 @@ async fn a_panicking_provider_is_a_refusal() {
     assert_eq!(refusal.kind, RefusalKind::ChooserClosed);
 }
 
-#[test]
-fn a_stored_choice_is_validated_again() {
+#[tokio::test]
+async fn a_stored_choice_is_validated_again() {
     let root = Root::with(AcceptProposal);
     let stored = Choice { pair: pair("lab/big:max"), decided_by: Decider::Flag, rule: None };
-    let approval = root.gate().readmit(stored.clone(), &catalogue()).unwrap();
+    let approval = root.gate().readmit(request("task"), stored.clone()).await.unwrap();
     assert_eq!(approval.choice(), &stored);
     assert!(approval.still_in(&Catalogue::default()).is_err());
 }

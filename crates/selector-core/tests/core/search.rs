@@ -9,6 +9,9 @@ fn catalogue() -> Catalogue {
         "router/acme/m5",
         "router/openai/gpt-5.3",
         "acme/m5",
+        "mistral/deepseek-v5",
+        "deepseek/deepseek-v4-pro",
+        "router/deepseek/deepseek-v4-pro",
         "azure/gpt-5.4-mini",
         "anthropic/claude-opus-4-5-20251101",
         "anthropic/claude-opus-4-5",
@@ -57,6 +60,8 @@ fn the_first_hit_is_what_was_meant() {
         ("gemini flash", "google/gemini-3-flash"),
         ("gemini pro", "google/gemini-3.1-pro-preview"),
         ("minimaxm27", "minimax/MiniMax-M2.7"),
+        ("deepseek", "deepseek/deepseek-v4-pro"),
+        ("deepseek pro", "deepseek/deepseek-v4-pro"),
         ("acme 5", "acme/m5"),
         ("def", "openai/gpt-4o"),
     ] {

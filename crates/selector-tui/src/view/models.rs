@@ -204,7 +204,12 @@ fn aside(form: &Form, columns: &Columns, model: &Model) -> Aside {
     let is_cut = model.id.width() > columns.id || model.provider.width() > columns.provider;
     let hidden = Fact::ALL.into_iter().filter(|fact| !columns.facts.contains(fact));
     let name = is_cut.then(|| model.key().to_string());
-    let parts: Vec<_> =
-        name.into_iter().chain(hidden.filter_map(|fact| fact.phrase(model))).collect();
+    // An id such as `opus` does not say which model it is, and the name may.
+    let full_name = model.name.as_ref().map(ToString::to_string);
+    let parts: Vec<_> = name
+        .into_iter()
+        .chain(hidden.filter_map(|fact| fact.phrase(model)))
+        .chain(full_name)
+        .collect();
     Aside { text: parts.join(" "), is_warning: false, position }
 }

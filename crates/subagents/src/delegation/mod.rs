@@ -166,7 +166,8 @@ impl Delegation {
             Some(child) => Some(child.record()),
             None => self.manager.store.load(id).map_err(|e| CallError::Store(e).to_string())?,
         };
-        let caller = self.caller.as_ref().map(|caller| &caller.id);
+        let caller =
+            self.caller.as_ref().map(|caller| &caller.id).or(self.manager.outer_parent.as_ref());
         let record = record.filter(|record| record.parent.as_ref() == caller);
         Ok((record.ok_or_else(|| format!("You have no subagent `{id}`."))?, live))
     }
