@@ -1,0 +1,26 @@
+//! A catalogue from a JSON file, as `models --json` prints one.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use selector_core::{Catalogue, Model};
+use subagents::text_file;
+
+const MAX_BYTES: usize = 128 << 20;
+
+pub fn read(path: &Path) -> anyhow::Result<Catalogue> {
+    parse(path).with_context(|| format!("the catalogue {}", path.display()))
+}
+
+fn parse(path: &Path) -> anyhow::Result<Catalogue> {
+    let models: Vec<Arc<Model>> = serde_json::from_str(&text_file::read(path, MAX_BYTES)?)?;
+    let catalogue = Catalogue::new(models.iter().cloned());
+    if catalogue.len() < models.len()
+        && let Some(other) = models.iter().find(|&model| catalogue.get(&model.key()) != Some(model))
+    {
+        bail!("{} is listed twice, with different facts", other.key());
+    }
+    let remedy = format!("{} lists no model; add one to it", path.display());
+    Ok(catalogue.with_explanation(move |key| key.is_none().then(|| remedy.clone())))
+}

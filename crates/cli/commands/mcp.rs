@@ -1,0 +1,117 @@
+//! `spawngate mcp`: the agent-facing tools, on stdio.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use selector_core::Root;
+use subagents::{Delegation, Limits};
+use tokio::io::AsyncWriteExt;
+
+use crate::answering::Standing;
+use crate::app::App;
+use crate::args::McpArgs;
+use crate::exit::Exit;
+use crate::signals::Termination;
+
+/// Hosts give up on a call that is silent for about a minute.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
+/// How long quick calls get to finish once the host has closed its end.
+const GRACE: Duration = Duration::from_millis(200);
+
+pub async fn main(args: McpArgs) -> anyhow::Result<Exit> {
+    let app = App::load(&args.gate)?;
+    let mut standing = Standing::of(&app);
+    let (kind, tools) = (args.child.runner.unwrap_or_default(), app.tools(&args.child.allow));
+    let root_socket = standing.root_socket_for(kind, tools)?;
+    let runner = app.runner(kind, root_socket).await?;
+    let root = Root::with(standing.remote_provider(&app, args.gate.choose.as_ref()));
+    let limits = Limits { spawn_window: Some(crate::hosts::SPAWN_WINDOW), ..app.settings.limits() };
+    let manager = app.agent_manager(root, runner, tools)?.limits(limits).build();
+    standing.connect(&app, &manager, true);
+
+    let mut termination = Termination::listen()?;
+    // Rmcp waits for calls under way after its input ends, and a form would stay open for nobody.
+    let (input, mut feed) = tokio::io::duplex(64 << 10);
+    let host_has_gone = async {
+        let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut feed).await;
+        let _ = feed.shutdown().await;
+        tokio::time::sleep(GRACE).await;
+    };
+    let serve = async {
+        let server = Server(manager.delegation()).serve((input, tokio::io::stdout())).await;
+        anyhow::Ok(server.context("the MCP handshake failed")?.waiting().await?)
+    };
+    let outcome = tokio::select! {
+        ended = serve => ended.map(drop),
+        () = host_has_gone => Ok(()),
+        () = termination.requested() => Ok(()),
+    };
+    standing.shut_down(&manager).await;
+    outcome.map(|()| Exit::DONE)
+}
+
+struct Server(Delegation);
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("spawngate", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let tools = self.0.specs().into_iter().map(|spec| {
+            rmcp::model::Tool::new(spec.name, spec.description, rmcp::model::object(spec.schema))
+        });
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if !Delegation::has_tool(&request.name) {
+            return Err(ErrorData::invalid_params(
+                format!("there is no tool `{}`", request.name),
+                None,
+            ));
+        }
+        // The token also fires when the reply is sent, so it governs this call and not the child.
+        let reply = tokio::select! {
+            biased;
+            () = context.ct.cancelled() => Err("The call was cancelled.".to_owned()),
+            reply = self.0.call(&request.name, request.arguments.unwrap_or_default().into()) => reply,
+            never = keep_alive(&context) => match never {},
+        };
+        Ok(match reply {
+            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]).into(),
+            Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]).into(),
+        })
+    }
+}
+
+async fn keep_alive(context: &RequestContext<RoleServer>) -> std::convert::Infallible {
+    if let Some(token) = context.meta.get_progress_token() {
+        for step in 1_u32.. {
+            let progress = ProgressNotificationParam::new(token.clone(), step.into());
+            // If the host has gone, its closed input ends everything.
+            let _ = context
+                .peer
+                .notify_progress(progress.with_message("waiting for the operator or the subagent"))
+                .await;
+            tokio::time::sleep(PROGRESS_INTERVAL).await;
+        }
+    }
+    std::future::pending().await
+}

@@ -1,0 +1,54 @@
+//! `spawngate models`.
+
+use selector_core::{Input, Model, Query};
+use selector_tui::units;
+
+use crate::app::App;
+use crate::args::{GateArgs, ModelsArgs};
+use crate::exit::Exit;
+use crate::{catalogue_file, output};
+
+pub async fn main(args: ModelsArgs) -> anyhow::Result<Exit> {
+    let app = App::load(&GateArgs::default())?;
+    let catalogue = match &args.catalog {
+        Some(path) => catalogue_file::read(path)?.with_preferences(app.settings.preferences()),
+        None if args.all => app.every_known_model(),
+        None => app.runner(args.runner.unwrap_or_default(), None).await?.catalogue(),
+    };
+    let hits = catalogue.search(&Query::new(&args.query.join(" ")), None);
+    if let Err(refusal) = catalogue.check_not_empty() {
+        output::note(format!("{refusal}. `spawngate models --all` lists every known model"));
+    } else if hits.is_empty() {
+        output::note("no model matches");
+    }
+    if args.json {
+        output::print_json_array(hits.iter().map(|&position| &catalogue[position]))?;
+    } else if !hits.is_empty() {
+        let heading =
+            ["model", "$/M in", "out", "context", "thinking", "images", ""].map(String::from);
+        let rows = hits.iter().map(|&position| {
+            let model = &catalogue[position];
+            let is_default = catalogue.default_model().is_some_and(|key| model.is(key));
+            let tags = [
+                is_default.then_some("default"),
+                catalogue.is_scoped(position).then_some("scoped"),
+            ];
+            row(model, tags.into_iter().flatten().collect::<Vec<_>>().join(" "))
+        });
+        output::print(&output::table([heading].into_iter().chain(rows), &[1, 2, 3]))?;
+    }
+    Ok(Exit::DONE)
+}
+
+fn row(model: &Model, tags: String) -> [String; 7] {
+    let unknown = || "?".to_owned();
+    [
+        model.key().exact(),
+        model.cost.map_or_else(unknown, |cost| units::rate(cost.input)),
+        model.cost.map_or_else(unknown, |cost| units::rate(cost.output)),
+        model.context.map_or_else(unknown, units::tokens),
+        model.thinking.to_string().replace(',', ""),
+        if model.input == Input::TextAndImages { "yes" } else { "-" }.to_owned(),
+        tags,
+    ]
+}

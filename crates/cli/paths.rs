@@ -1,0 +1,88 @@
+//! Where spawngate and the hosts keep their files.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub home: PathBuf,
+    config: PathBuf,
+    state: PathBuf,
+}
+
+/// A path from the environment, made absolute because children work in other folders.
+fn from_env(name: &str) -> Option<PathBuf> {
+    std::path::absolute(std::env::var_os(name).filter(|value| !value.is_empty())?).ok()
+}
+
+impl Paths {
+    pub fn find() -> anyhow::Result<Self> {
+        let xdg = Xdg::new();
+        if let Some(own) = from_env("SPAWNGATE_HOME") {
+            let home = xdg.map_or_else(|_| own.clone(), |xdg| xdg.home_dir().to_owned());
+            return Ok(Self { home, config: own.clone(), state: own });
+        }
+        let xdg = xdg.context("there is no home directory; set HOME or SPAWNGATE_HOME")?;
+        Ok(Self {
+            home: xdg.home_dir().to_owned(),
+            config: xdg.config_dir().join("spawngate"),
+            state: xdg.state_dir().unwrap_or_else(|| xdg.data_dir()).join("spawngate"),
+        })
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn trust_file(&self) -> PathBuf {
+        self.config.join("trusted.toml")
+    }
+
+    /// The user's folders of agent files. A later one wins a name.
+    pub fn agent_dirs(&self) -> [PathBuf; 3] {
+        [self.claude(), self.pi(), self.config.clone()].map(|dir| dir.join("agents"))
+    }
+
+    pub fn runs(&self) -> PathBuf {
+        self.state.join("runs")
+    }
+
+    pub fn worktrees(&self) -> PathBuf {
+        self.state.join("worktrees")
+    }
+
+    /// What hooks keep between calls.
+    pub fn hosts(&self) -> PathBuf {
+        self.state.join("hosts")
+    }
+
+    /// Not in `XDG_RUNTIME_DIR`, which hosts leave out of an MCP server's environment.
+    pub fn console_socket(&self) -> PathBuf {
+        from_env("SPAWNGATE_CONSOLE").unwrap_or_else(|| self.state.join("console.sock"))
+    }
+
+    pub fn claude(&self) -> PathBuf {
+        from_env("CLAUDE_CONFIG_DIR").unwrap_or_else(|| self.home.join(".claude"))
+    }
+
+    pub fn codex(&self) -> PathBuf {
+        from_env("CODEX_HOME").unwrap_or_else(|| self.home.join(".codex"))
+    }
+
+    pub fn pi(&self) -> PathBuf {
+        from_env("PI_CODING_AGENT_DIR").unwrap_or_else(|| self.home.join(".pi/agent"))
+    }
+
+    /// `path` with the home directory written as `~`.
+    pub fn short(&self, path: &Path) -> String {
+        let under_home =
+            path.strip_prefix(&self.home).ok().filter(|_| self.home.parent().is_some());
+        under_home
+            .map_or_else(|| path.to_owned(), |rest| Path::new("~").join(rest))
+            .display()
+            .to_string()
+    }
+}

@@ -1,0 +1,136 @@
+//! `[[policy]]` tables, and the rules that they make.
+
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use selector_core::{Action, Level, Pattern, Policy, Rule, nearest};
+use serde::Deserialize;
+use subagents::Agents;
+
+use super::layer::{Layer, Source};
+use super::values::{Count, Texts, one_of};
+
+pub const ACTIONS: [&str; 3] = ["choose", "accept", "deny"];
+
+/// A rule that has yet to get its name.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct RuleEntry(Rule);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    agent: Option<Pattern>,
+    host: Option<Host>,
+    min_depth: Option<Count>,
+    choose: Option<Texts>,
+    accept: Option<Texts>,
+    max_thinking: Option<Ceiling>,
+    deny: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Host(Pattern);
+
+impl TryFrom<String> for Host {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let hosts = ["native", "pi", "exec", "claude", "codex"].map(|host| (host, host));
+        one_of("host", &name, &hosts).map(|host| Self(host.into()))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct Ceiling(Level);
+
+impl TryFrom<String> for Ceiling {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let levels: Vec<_> = Level::ORDERED.iter().map(|level| (level.as_str(), level)).collect();
+        one_of("ordered level", &name, &levels).cloned().map(Self)
+    }
+}
+
+impl TryFrom<Written> for RuleEntry {
+    type Error = &'static str;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        let action = match (written.choose, written.accept, written.deny) {
+            (None, Some(models), None) => Action::Accept {
+                models: Vec::from(models).into_iter().map(Pattern::from).collect(),
+                max_thinking: written.max_thinking.map(|Ceiling(level)| level),
+            },
+            _ if written.max_thinking.is_some() => {
+                return Err("max_thinking goes with accept, and nothing else");
+            }
+            (Some(specs), None, None) => Action::Choose(Vec::from(specs).join(",")),
+            (None, None, Some(reason)) => Action::Deny(reason.into()),
+            _ => return Err("a rule needs exactly one of choose, accept and deny"),
+        };
+        let mut rule = Rule::new("", action);
+        (rule.agent, rule.host) = (written.agent, written.host.map(|Host(host)| host));
+        rule.min_depth = written.min_depth.map(|Count(depth)| depth.get());
+        Ok(Self(rule))
+    }
+}
+
+/// The rules in force, each named for its file and line.
+#[derive(Clone, Debug, Default)]
+pub struct Rules(Vec<Rule>);
+
+impl Rules {
+    pub(super) fn new(entries: &[RuleEntry], layer: &Layer) -> Self {
+        let name = |(RuleEntry(rule), &line): (&RuleEntry, &usize)| {
+            let mut rule = rule.clone();
+            rule.name = layer.source.at(line).into();
+            rule
+        };
+        Self(entries.iter().zip(&layer.rule_lines).map(name).collect())
+    }
+
+    pub fn from_file(path: &Path) -> anyhow::Result<Self> {
+        ensure!(path.exists(), "the policy {} does not exist", path.display());
+        let mut layer = Layer::read(Source::User(path.into()))?;
+        if let Some(key) = layer
+            .unknown
+            .iter()
+            .map(|(key, _)| key)
+            .chain(layer.values.keys())
+            .find(|&key| key != "policy")
+        {
+            bail!("{}: a policy file holds only [[policy]] rules, not `{key}`", path.display());
+        }
+        let entries = layer.values.remove("policy").map(toml::Value::try_into::<Vec<RuleEntry>>);
+        let entries = entries.transpose().with_context(|| path.display().to_string())?;
+        Ok(Self::new(&entries.unwrap_or_default(), &layer))
+    }
+
+    /// A rule may name another project's agent, or another host's. But a name that is one slip
+    /// away from an agent here is a typo, and the rule would never apply.
+    pub fn check_agents(&self, agents: &Agents) -> anyhow::Result<()> {
+        let names = || agents.iter().map(|agent| agent.name.as_str());
+        let is_ours = |rule: &&Rule| {
+            rule.host.as_ref().is_none_or(|host| host.matches("native") || host.matches("pi"))
+        };
+        for rule in self.0.iter().filter(is_ours) {
+            if let Some(pattern) =
+                rule.agent.as_ref().filter(|pattern| !names().any(|name| pattern.matches(name)))
+                && let Some(meant) = nearest(&pattern.to_string(), names())
+            {
+                bail!(
+                    "{}: there is no agent `{pattern}`; did you mean `{meant}`? If it is another host's, give the rule that `host`",
+                    rule.name
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub fn policy(&self, advance_answer: Option<&String>) -> Policy {
+        advance_answer.into_iter().fold(Policy::new(self.0.clone()), Policy::with_answer)
+    }
+}
