@@ -1,0 +1,115 @@
+//! The pi runner, with a script standing in for pi.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::pty::send_signal;
+use crate::support::sandbox::{Ran, Sandbox};
+use crate::{await_file, id_of, is_gone};
+
+/// Logs its arguments and input. Like pi, it settles for another level than it was given.
+const PI: &str = r#"
+echo "$@" >> ~/arguments; echo $$ > ~/pid
+while [ $# -gt 0 ]; do case $1 in --model) model=$2;; --thinking) level=$2;; esac; shift; done
+[ "$level" = high ] && level=medium
+end() {
+  echo '{"type":"message_end","message":{"role":"assistant","provider":"p","model":"'$model'",'"$1"',"usage":{"input":7,"output":3,"cost":{"total":0.25}}}}'
+  echo '{"type":"agent_settled"}'
+}
+while read -r line; do
+  printf '%s\n' "$line" >> ~/input
+  case $line in
+    *get_available_models*) echo '{"type":"response","command":"get_available_models","success":true,"data":{"models":[
+      {"provider":"p","id":"deep","reasoning":true,"thinkingLevelMap":{"off":null,"max":"max"},"cost":{"input":1,"output":2}},
+      {"provider":"p","id":"flaky"},{"provider":"p","id":"vendor/far"}]}}' | tr -d '\n'; echo;;
+    *get_state*) echo '{"type":"response","command":"get_state","success":true,"data":{"model":{"provider":"p","id":"'$model'"},"thinkingLevel":"'$level'"}}';;
+    *hang*) echo up > ~/up;;
+    *'"prompt"'*) echo '{"type":"response","command":"prompt","success":true}'; echo '{"type":"extension_ui_request","id":"ui"}';;
+    *'"cancelled":true'*) if [ $model = flaky ]; then end '"stopReason":"error","errorMessage":"500"'
+      else end '"stopReason":"stop","content":[{"type":"text","text":"from pi"}]'; fi;;
+  esac
+done"#;
+
+fn with_pi() -> Sandbox {
+    let user = Sandbox::new();
+    user.script("pi", PI);
+    user
+}
+
+#[test]
+fn catalogue_scope_and_default_come_from_pi() {
+    let user = with_pi();
+    user.write(
+        ".pi/agent/settings.json",
+        r#"{"enabledModels":["P/*:low"],"defaultProvider":"p","defaultModel":"flaky"}"#,
+    );
+    let listed = user.sh("spawngate models --runner pi | tail -n +2 | tr -s ' '").ok().out;
+    assert_eq!(
+        listed,
+        "p/flaky ? ? ? off - default scoped\np/deep 1.00 2.00 ? minimal low medium high max - scoped\np/vendor/far ? ? ? off -\n"
+    );
+    Sandbox::new().run("run --runner pi hello").ends(125, "put it on PATH");
+}
+
+#[test]
+fn a_child_runs_on_the_pair_with_the_tool_ceiling_and_resumes_its_session() {
+    let user = with_pi();
+    let record = user
+        .run("run --json --runner pi --choose p/deep:max --set pi_extensions=one.ts /not-a-command")
+        .ok()
+        .record();
+    assert_eq!(
+        (&record["result"], &record["cost"], &record["host"]),
+        (&json!("from pi"), &json!(0.25), &json!("pi"))
+    );
+    let arguments = user.read("arguments");
+    for expected in [
+        "--no-extensions",
+        "--extension one.ts",
+        "--provider p --model deep --thinking max",
+        "--tools read,grep,find,ls\n",
+    ] {
+        assert!(arguments.contains(expected), "{arguments}");
+    }
+    assert!(user.read("input").contains(r#""message":"\n/not-a-command""#));
+
+    assert_eq!(
+        user.run(&format!("run --json --resume {}", id_of(&record))).ok().record()["cost"],
+        0.5
+    );
+    assert_eq!(user.read("arguments").matches(&format!("{}.pi.jsonl", id_of(&record))).count(), 2);
+}
+
+#[test]
+fn a_pi_that_would_run_another_pair_gets_no_prompt() {
+    let user = with_pi();
+    user.run("run --runner pi --choose p/deep:high hello")
+        .ends(1, "would run p/deep:medium in place of p/deep:high");
+    assert!(!user.read("input").contains("hello"));
+}
+
+#[test]
+fn failover_starts_another_pi_and_sends_nothing_that_pi_would_save() {
+    let user = with_pi();
+    let record = user
+        .run("run --json --runner pi --set failover.flaky=deep --choose flaky:off,deep:low hello")
+        .ok()
+        .record();
+    assert_eq!(
+        (&record["model"], &record["failover"]["reason"]),
+        (&json!("p/deep"), &json!("p/flaky: 500"))
+    );
+    assert!(!user.read("input").contains("set_"));
+}
+
+#[test]
+fn pi_ends_with_its_run() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let user = with_pi();
+        let run = user.start("run --runner pi --choose p/deep:low hang");
+        await_file(&user, "up");
+        send_signal(run.id(), signal);
+        Ran::of(run);
+        is_gone(&user, "pid");
+    }
+}

@@ -1,0 +1,131 @@
+//! Stored runs, and resuming them.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::support::sandbox::{Ran, Sandbox};
+use crate::support::server::{Reply, Server, call, say};
+use crate::{RUN, answering, await_file, calling, id_of};
+
+#[test]
+fn runs_shows_the_tree_with_proposed_chosen_and_actual() {
+    let server = calling(vec![
+        ("subagent", json!({ "prompt": "Find \"Ünïcode\"", "model": "big:max" })),
+        ("ls", json!({})),
+    ]);
+    let user = Sandbox::with_lab(&server, "", "");
+    let top = user.run(&format!("{RUN} top")).ok().record();
+    let listing = user.run("runs").ok().out;
+    let child = listing.lines().nth(1).unwrap();
+    assert!(
+        child.starts_with("└ ")
+            && child.contains("lab/small:low by flag")
+            && child.contains("(asked for lab/big max)"),
+        "{listing}"
+    );
+
+    let details = user.run(&format!("runs {}", &id_of(&top)[..8])).ok().out;
+    for fact in ["ran       lab/small:low", "200 in (0 cached), 20 out", "└ ", "top is done"] {
+        assert!(details.contains(fact), "{details}");
+    }
+    let found = |text: &str| {
+        user.run(&format!("runs --json --search '{text}'")).ok().json().as_array().unwrap().len()
+    };
+    assert_eq!([found("\"ünïcode\""), found("nothing found"), found("assistant")], [2, 1, 0]);
+}
+
+#[test]
+fn what_is_stored_is_for_the_user_alone() {
+    let (_, user) = answering("", "");
+    user.sh(&format!("umask 0; spawngate {RUN} hello")).ok();
+    let dir = user.home.join("own/runs");
+    let mut paths: Vec<_> = dir.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.push(dir);
+    let modes: Vec<_> =
+        paths.iter().map(|path| path.metadata().unwrap().permissions().mode() & 0o777).collect();
+    assert_eq!(modes, [0o600, 0o600, 0o700]);
+}
+
+#[test]
+fn resume_asks_nobody_keeps_the_pair_and_takes_todays_grants() {
+    let (server, user) = answering("", "");
+    let first = user.run("run --json --choose lab/big:max --allow bash first").ok().record();
+    user.configure(
+        &server,
+        "openai-chat",
+        "default_model = 'lab/small'",
+        "[[policy]]\nchoose = 'lab/plain:off'",
+    );
+    let second = user.run(&format!("run --json --resume {} second", id_of(&first))).ok().record();
+
+    let request = server.last();
+    assert_eq!(
+        (request.pair(), request.texts("user")),
+        ("big:max".into(), vec!["first".to_owned(), "second".to_owned()])
+    );
+    assert!(!request.tools().contains(&"bash"));
+    assert_eq!((&second["id"], &second["cost"]), (&first["id"], &json!(0.2)));
+}
+
+#[test]
+fn a_resume_without_the_models_key_fails_by_name_and_loses_nothing() {
+    let (server, mut user) = answering("", "");
+    let resume = format!("run --resume {}", id_of(&user.run(&format!("{RUN} first")).record()));
+    user.set("LAB_KEY", "").set("OPENAI_API_KEY", "another");
+    user.run(&resume).ends(125, "lab/small is not available: set LAB_KEY");
+    user.set("LAB_KEY", "back").run(&resume).ok();
+    assert_eq!(server.received().len(), 2);
+}
+
+#[test]
+fn a_killed_run_resumes_and_only_one_process_can_have_it() {
+    let server = Server::start(|request| match request.turn() {
+        0 => call([
+            ("read", json!({ "path": "file" })),
+            ("bash", json!({ "command": "echo up > up; sleep 600" })),
+        ]),
+        _ if request.has("stall") => Reply::Stall,
+        _ => say("recovered"),
+    });
+    let user = Sandbox::with_lab(&server, "allow = ['bash']", "");
+    user.write("app/file", "the contents");
+    let mut run = user.start(&format!("{RUN} top"));
+    await_file(&user, "app/up");
+    let resume = format!("run --resume {}", id_of(&user.records()[0]));
+    user.run(&resume).ends(2, "still running");
+
+    run.kill().unwrap();
+    Ran::of(run);
+    let record = &user.records()[0];
+    assert_eq!(
+        (&record["error"]["kind"], &record["files"]["read"]),
+        (&json!("interrupted"), &json!(["file"]))
+    );
+    assert_eq!(user.run(&resume).ok().out, "recovered\n");
+    let results = server.last().texts("tool");
+    assert!(
+        results[0] == "the contents" && results[1].contains("may have taken effect"),
+        "{results:?}"
+    );
+}
+
+/// A change that breaks this test needs a new format version and a migration.
+#[test]
+fn a_run_stored_in_format_1_resumes() {
+    let (server, user) = answering("", "");
+    let app = user.home.join("app");
+    user.write(
+        "own/runs/f1.record.jsonl",
+        include_str!("format_1/record.jsonl").replace("PROJECT", app.to_str().unwrap()),
+    );
+    user.write("own/runs/f1.transcript.jsonl", include_str!("format_1/transcript.jsonl"));
+    user.configure(&server, "anthropic", "", "");
+    let ran = user.run("run --resume f1 again").ok();
+    assert!(
+        ["first task", "SIGNATURE", "the contents", "again"]
+            .iter()
+            .all(|text| server.last().has(text)),
+        "{ran:#?}"
+    );
+}
