@@ -70,7 +70,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.0.specs().into_iter().map(|spec| {
+        let tools = self.0.specs().iter().cloned().map(|spec| {
             rmcp::model::Tool::new(spec.name, spec.description, rmcp::model::object(spec.schema))
         });
         Ok(ListToolsResult::with_all_items(tools.collect()))

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// The variables that hold keys, and their values.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Secrets {
     variables: Vec<String>,
     values: Vec<String>,

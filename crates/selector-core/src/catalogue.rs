@@ -1,9 +1,10 @@
 //! The models on offer, and the user's preferences among them.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use indexmap::IndexMap;
+use indexmap::{Equivalent, IndexMap, IndexSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::search::SearchIndex;
@@ -28,8 +29,32 @@ struct Inner {
 
 #[derive(Default)]
 struct Models {
-    by_key: IndexMap<ModelKey, Arc<Model>, foldhash::fast::RandomState>,
+    by_key: IndexSet<Keyed, foldhash::fast::RandomState>,
+    by_provider: OnceLock<Vec<usize>>,
     search: OnceLock<SearchIndex>,
+}
+
+/// A model that hashes and compares as its [`ModelKey`] does, so that the key is stored once.
+struct Keyed(Arc<Model>);
+
+impl Hash for Keyed {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.0.provider, &self.0.id).hash(state);
+    }
+}
+
+impl PartialEq for Keyed {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.id == other.0.id && self.0.provider == other.0.provider
+    }
+}
+
+impl Eq for Keyed {}
+
+impl Equivalent<Keyed> for ModelKey {
+    fn equivalent(&self, model: &Keyed) -> bool {
+        model.0.is(self)
+    }
 }
 
 type Explanation = dyn Fn(Option<&ModelKey>) -> Option<String> + Send + Sync;
@@ -96,10 +121,7 @@ impl Catalogue {
         let models = models.into_iter();
         let mut stored = Models::default();
         stored.by_key.reserve(models.size_hint().0);
-        for model in models {
-            let model = model.into();
-            stored.by_key.entry(model.key()).or_insert(model);
-        }
+        stored.by_key.extend(models.map(|model| Keyed(model.into())));
         Self(Arc::new(Inner { models: Arc::new(stored), ..self.without_caches() }))
     }
 
@@ -155,9 +177,9 @@ impl Catalogue {
         let narrow = || {
             let all = Arc::clone(&self.0.models);
             self.filter(|model| needs.unmet_by(model).is_none()).with_explanation(move |key| {
-                let model = match key {
+                let Keyed(model) = match key {
                     Some(key) => all.by_key.get(key)?,
-                    None => all.by_key.first()?.1,
+                    None => all.by_key.first()?,
                 };
                 Some(format!("{} {}", model.key(), needs.unmet_by(model)?))
             })
@@ -192,12 +214,12 @@ impl Catalogue {
 
     /// The models, in the order in which they were given.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<Model>> {
-        self.0.models.by_key.values()
+        self.0.models.by_key.iter().map(|Keyed(model)| model)
     }
 
     /// The model that `key` names.
     pub fn get(&self, key: &ModelKey) -> Option<&Arc<Model>> {
-        self.0.models.by_key.get(key)
+        self.0.models.by_key.get(key).map(|Keyed(model)| model)
     }
 
     /// The position of the model that `key` names. Index the catalogue to get it back.
@@ -223,7 +245,8 @@ impl Catalogue {
     fn scoped(&self) -> &[bool] {
         self.0.scoped.get_or_init(|| {
             let patterns = &self.0.preferences.scoped_models;
-            self.iter().map(|model| patterns.iter().any(|p| p.matches_model(model))).collect()
+            let models = self.iter().take_while(|_| !patterns.is_empty());
+            models.map(|model| patterns.iter().any(|p| p.matches_model(model))).collect()
         })
     }
 
@@ -239,6 +262,18 @@ impl Catalogue {
         names.filter_map(|name| Some((name.as_str(), self.answer(name, None).ok()?)))
     }
 
+    /// All positions, by provider and otherwise as they are.
+    pub(crate) fn by_provider(&self) -> &[usize] {
+        self.0.models.by_provider.get_or_init(|| {
+            // A provider's models mostly stand together, so it is the stretches that are sorted.
+            let positions: Vec<_> = (0..self.len()).collect();
+            let mut stretches: Vec<_> =
+                positions.chunk_by(|&a, &b| self[a].provider == self[b].provider).collect();
+            stretches.sort_by_key(|stretch| &self[stretch[0]].provider);
+            stretches.concat()
+        })
+    }
+
     pub(crate) fn search_index(&self) -> &SearchIndex {
         self.0.models.search.get_or_init(|| SearchIndex::new(self.iter().map(Arc::as_ref)))
     }
@@ -248,7 +283,7 @@ impl std::ops::Index<usize> for Catalogue {
     type Output = Arc<Model>;
 
     fn index(&self, position: usize) -> &Arc<Model> {
-        &self.0.models.by_key[position]
+        &self.0.models.by_key[position].0
     }
 }
 

@@ -1,12 +1,13 @@
 //! Thinking levels, and the set of them that a model has.
 
 use std::fmt;
+use std::mem::discriminant;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::{SmolStr, StrExt};
 
-use crate::SafeText;
+use crate::{SafeText, de};
 
 /// How much a model thinks before it answers.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,7 +58,7 @@ impl Level {
 
     /// The level's place in [`Level::ORDERED`], unless it is a named one.
     pub fn rank(&self) -> Option<usize> {
-        Self::ORDERED.iter().position(|level| level == self)
+        Self::ORDERED.iter().position(|level| discriminant(level) == discriminant(self))
     }
 
     /// Whether this level is at most `ceiling`. No ceiling covers a named level.
@@ -70,7 +71,7 @@ impl FromStr for Level {
     type Err = BadLevel;
 
     fn from_str(text: &str) -> Result<Self, BadLevel> {
-        let name = text.trim();
+        let name = text.trim_ascii();
         if let Some(level) = Self::ORDERED.iter().find(|l| l.as_str().eq_ignore_ascii_case(name)) {
             return Ok(level.clone());
         }
@@ -97,7 +98,7 @@ impl Serialize for Level {
 
 impl<'de> Deserialize<'de> for Level {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        SmolStr::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+        de::word(deserializer)
     }
 }
 
@@ -108,7 +109,7 @@ impl<'de> Deserialize<'de> for Level {
 pub struct Levels {
     /// One bit for each of [`Level::ORDERED`], so that a large catalogue loads without allocating.
     ordered: u8,
-    named: Vec<Level>,
+    named: Box<[Level]>,
 }
 
 impl Levels {
@@ -136,21 +137,25 @@ impl Levels {
 
 impl Default for Levels {
     fn default() -> Self {
-        Self { ordered: 1, named: Vec::new() }
+        Self { ordered: 1, named: Box::default() }
     }
 }
 
 impl FromIterator<Level> for Levels {
     fn from_iter<I: IntoIterator<Item = Level>>(levels: I) -> Self {
-        let mut set = Self { ordered: 0, named: Vec::new() };
+        let (mut ordered, mut named) = (0, Vec::new());
         for level in levels {
             match level.rank() {
-                Some(rank) => set.ordered |= 1 << rank,
-                None if set.named.contains(&level) => {}
-                None => set.named.push(level),
+                Some(rank) => ordered |= 1 << rank,
+                None if named.contains(&level) => {}
+                None => named.push(level),
             }
         }
-        if set.ordered == 0 && set.named.is_empty() { Self::default() } else { set }
+        if ordered == 0 && named.is_empty() {
+            Self::default()
+        } else {
+            Self { ordered, named: named.into() }
+        }
     }
 }
 
@@ -168,7 +173,7 @@ impl Serialize for Levels {
 
 impl<'de> Deserialize<'de> for Levels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Vec::<Level>::deserialize(deserializer)?.into_iter().collect())
+        de::list::<_, Level, _>(deserializer)
     }
 }
 

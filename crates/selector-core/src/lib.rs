@@ -34,6 +34,7 @@
 mod approval;
 mod catalogue;
 mod chooser;
+mod de;
 mod gate;
 mod level;
 mod model;

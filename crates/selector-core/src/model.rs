@@ -109,8 +109,8 @@ impl Model {
 }
 
 /// What a model reads. In JSON it is a list such as `["text", "image"]`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<SmolStr>", into = "&'static [&'static str]")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(into = "&'static [&'static str]")]
 pub enum Input {
     /// Text alone.
     #[default]
@@ -119,20 +119,40 @@ pub enum Input {
     TextAndImages,
 }
 
-impl TryFrom<Vec<SmolStr>> for Input {
-    type Error = String;
+/// One word of the list of inputs.
+struct InputKind {
+    is_image: bool,
+}
 
-    fn try_from(kinds: Vec<SmolStr>) -> Result<Self, String> {
-        kinds.iter().try_fold(Self::Text, |input, kind| {
-            let is = |name| kind.eq_ignore_ascii_case(name);
-            if is("image") {
-                Ok(Self::TextAndImages)
-            } else if ["text", "audio", "video", "pdf"].into_iter().any(is) {
-                Ok(input)
-            } else {
-                Err(format!("unknown input `{}`, expected `text` or `image`", SafeText::new(kind)))
-            }
-        })
+impl FromStr for InputKind {
+    type Err = String;
+
+    fn from_str(kind: &str) -> Result<Self, String> {
+        let is = |name| kind.eq_ignore_ascii_case(name);
+        let known = ["text", "image", "audio", "video", "pdf"].into_iter().any(is);
+        let unknown =
+            || format!("unknown input `{}`, expected `text` or `image`", SafeText::new(kind));
+        known.then(|| Self { is_image: is("image") }).ok_or_else(unknown)
+    }
+}
+
+impl<'de> Deserialize<'de> for InputKind {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::de::word(deserializer)
+    }
+}
+
+impl FromIterator<InputKind> for Input {
+    fn from_iter<I: IntoIterator<Item = InputKind>>(kinds: I) -> Self {
+        kinds
+            .into_iter()
+            .fold(Self::Text, |input, kind| if kind.is_image { Self::TextAndImages } else { input })
+    }
+}
+
+impl<'de> Deserialize<'de> for Input {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        crate::de::list::<_, InputKind, _>(deserializer)
     }
 }
 

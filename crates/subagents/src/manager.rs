@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use selector_core::{Gate, Root, RunId};
@@ -16,7 +16,7 @@ use crate::run::Run;
 use crate::store::{MemoryStore, Store};
 use crate::{
     Agents, Call, CallError, Delegation, Events, External, Limits, Record, RunHandle, Runner,
-    ToolSet, Workspaces, lifecycle, resolve,
+    ToolSet, ToolSpec, Workspaces, lifecycle, resolve,
 };
 
 /// Starts subagents through one root's gate, and looks after them.
@@ -33,6 +33,7 @@ pub(crate) struct Shared {
     pub gate: Gate,
     pub runner: Arc<dyn Runner>,
     pub agents: Agents,
+    pub tool_specs: OnceLock<Vec<ToolSpec>>,
     pub limits: Limits,
     pub tools: ToolSet,
     pub dir: PathBuf,
@@ -66,6 +67,7 @@ impl Manager {
             gate: root.gate(),
             runner: Arc::new(runner),
             agents: Agents::default(),
+            tool_specs: OnceLock::new(),
             limits,
             tools: ToolSet::READ_ONLY,
             dir: PathBuf::from("."),

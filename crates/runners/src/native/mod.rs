@@ -9,10 +9,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use selector_core::{Catalogue, Pair, SpecError, async_trait};
-use subagents::{Child, RunError, Runner};
+use subagents::{Child, RunError, Runner, ToolSpec};
 
 use self::session::Session;
-use crate::Providers;
+use crate::{Providers, tools};
 
 /// Runs children in this process, with streaming turns and tools.
 #[derive(Debug)]
@@ -20,6 +20,7 @@ pub struct NativeRunner {
     providers: Providers,
     options: NativeOptions,
     compaction_pair: Option<Pair>,
+    tool_specs: Vec<ToolSpec>,
 }
 
 /// How a [`NativeRunner`] works.
@@ -60,7 +61,7 @@ impl NativeRunner {
         let catalogue = providers.catalogue();
         let spec = options.compaction_model.as_ref().filter(|_| !catalogue.is_empty());
         let compaction_pair = spec.map(|spec| catalogue.answer(spec, None)).transpose()?;
-        Ok(Self { providers, options, compaction_pair })
+        Ok(Self { tool_specs: tools::specs(&options), providers, options, compaction_pair })
     }
 }
 

@@ -24,9 +24,8 @@ pub(super) struct Session<'a> {
     child: Child,
     transcript: Transcript,
     system: String,
-    toolbox: Toolbox,
+    toolbox: Toolbox<'a>,
     delegation: Delegation,
-    tools: Vec<ToolSpec>,
 }
 
 fn storage(error: &io::Error) -> RunError {
@@ -49,15 +48,19 @@ impl<'a> Session<'a> {
         let toolbox =
             Toolbox::new(&child, dir.clone(), &runner.options, runner.providers.secrets());
         let delegation = child.delegation();
-        let mut tools = toolbox.specs();
-        if !tools.is_empty() {
-            tools.extend(delegation.specs());
-        }
+
         let system = system_prompt::build(&child, &dir);
-        let mut session = Self { runner, child, transcript, system, toolbox, delegation, tools };
+        let mut session = Self { runner, child, transcript, system, toolbox, delegation };
         session.check_replay_data();
         session.take_task()?;
         Ok(session)
+    }
+
+    /// A child that is granted no tools cannot delegate either.
+    fn tools(&self) -> Vec<&ToolSpec> {
+        let granted = self.child.task().tools;
+        let own = granted.iter().map(|tool| &self.runner.tool_specs[tool as usize]);
+        own.chain(self.delegation.specs().iter().filter(|_| !granted.is_empty())).collect()
     }
 
     fn take_task(&mut self) -> Result<(), RunError> {
@@ -200,7 +203,7 @@ impl<'a> Session<'a> {
                     max_output: None,
                     system: &self.system,
                     history: &self.transcript.entries,
-                    tools: &self.tools,
+                    tools: &self.tools(),
                 };
                 self.runner.send(&self.child, request, Purpose::Turn).await
             };
@@ -226,10 +229,11 @@ impl<'a> Session<'a> {
     /// Workspace tools run in the order of their calls, since one may depend on another.
     /// Delegations run beside them and each other. Each result is stored as it comes.
     async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<(), RunError> {
-        let Self { child, toolbox, delegation, tools, transcript, .. } = self;
+        let Self { child, toolbox, delegation, transcript, .. } = self;
         let (child, toolbox, delegation) = (&*child, &*toolbox, &*delegation);
-        let (delegated, local): (Vec<_>, Vec<_>) =
-            calls.iter().partition(|call| !tools.is_empty() && Delegation::has_tool(&call.name));
+        let (delegated, local): (Vec<_>, Vec<_>) = calls
+            .iter()
+            .partition(|call| !child.task().tools.is_empty() && Delegation::has_tool(&call.name));
         if !delegated.is_empty() {
             child.set_activity("waiting for subagents");
         }

@@ -23,11 +23,11 @@ use crate::secrets::Secrets;
 use crate::transcript::ToolCall;
 
 /// One child's tools.
-pub(crate) struct Toolbox {
+pub(crate) struct Toolbox<'a> {
     granted: ToolSet,
     workspace: Arc<Confined>,
     shell: Shell,
-    secrets: Secrets,
+    secrets: &'a Secrets,
 }
 
 /// What a tool tells the model, and the file that it touched.
@@ -35,9 +35,14 @@ struct Done(String, Option<Touch>);
 
 type Outcome = Result<Done, String>;
 
-impl Toolbox {
+/// Every tool's spec, in the order of [`Tool::ALL`].
+pub(crate) fn specs(options: &NativeOptions) -> Vec<ToolSpec> {
+    Tool::ALL.map(|tool| specs::of(tool, options.bash_timeout)).into()
+}
+
+impl<'a> Toolbox<'a> {
     /// `dir` must be canonical.
-    pub fn new(child: &Child, dir: PathBuf, options: &NativeOptions, secrets: &Secrets) -> Self {
+    pub fn new(child: &Child, dir: PathBuf, options: &NativeOptions, secrets: &'a Secrets) -> Self {
         let shell = Shell {
             run: child.id().clone(),
             root_socket: options.root_socket.clone(),
@@ -47,12 +52,8 @@ impl Toolbox {
             granted: child.task().tools,
             workspace: Arc::new(Confined::new(dir)),
             shell,
-            secrets: secrets.clone(),
+            secrets,
         }
-    }
-
-    pub fn specs(&self) -> Vec<ToolSpec> {
-        self.granted.iter().map(|tool| specs::of(tool, self.shell.timeout)).collect()
     }
 
     pub async fn call(&self, child: &Child, call: &ToolCall) -> Result<String, String> {
@@ -98,7 +99,7 @@ impl Toolbox {
             Tool::Edit => change::edit(&self.workspace, &parse(arguments)?),
             Tool::Write => change::write(&self.workspace, &parse(arguments)?),
             Tool::Bash => {
-                self.shell.run(self.workspace.root(), &self.secrets, &parse(arguments)?).await
+                self.shell.run(self.workspace.root(), self.secrets, &parse(arguments)?).await
             }
         }
     }

@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn every_level_of_every_runnable_model_encodes_and_differs_from_the_others() {
         let history = [Entry::user(Sender::Caller, "hello")];
-        let tools = [ToolSpec::new("probe_tool", "A tool.", json!({}), &[])];
+        let tools = [&ToolSpec::new("probe_tool", "A tool.", json!({}), &[])];
         let mut pairs = 0;
         for builtin in ALL.iter().filter(|builtin| builtin.takes_key) {
             let url = Some("http://127.0.0.1:9".to_owned());

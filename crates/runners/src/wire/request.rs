@@ -45,7 +45,7 @@ pub(crate) struct Request<'a> {
     pub max_output: Option<u64>,
     pub system: &'a str,
     pub history: &'a [Entry],
-    pub tools: &'a [ToolSpec],
+    pub tools: &'a [&'a ToolSpec],
 }
 
 pub(crate) struct Reply {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::words::{MAX_FOLDED_BYTES, Offsets, Word, byte_set, span, words};
+use super::words::{MAX_FOLDED_BYTES, Offsets, Word, byte_set, pair_set, span, words};
 use crate::Model;
 
 /// Providers that make the models they serve.
@@ -29,6 +29,8 @@ const STAGES: [&[u8]; 6] = [b"latest", b"preview", b"beta", b"exp", b"instruct",
 pub(crate) struct SearchIndex {
     folded: Vec<u8>,
     entries: Vec<Entry>,
+    /// Each entry's [`pair_set`], kept apart so that a scan reads little memory.
+    pairs: Vec<u128>,
 }
 
 /// One model. Its folded text is the words of its id, its provider and its name, run together.
@@ -54,12 +56,21 @@ impl SearchIndex {
     pub fn new<'a>(models: impl ExactSizeIterator<Item = &'a Model>) -> Self {
         let mut folded = Vec::with_capacity(models.len() * 40);
         let mut scratch = Vec::new();
-        let entries = models.map(|model| Entry::new(model, &mut folded, &mut scratch)).collect();
-        Self { folded, entries }
+        let entries: Vec<_> =
+            models.map(|model| Entry::new(model, &mut folded, &mut scratch)).collect();
+        let pairs = entries.iter().map(|entry| pair_set(&folded[entry.text.clone()])).collect();
+        Self { folded, entries, pairs }
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&Entry, &[u8])> {
-        self.entries.iter().map(|entry| (entry, &self.folded[entry.text.clone()]))
+    /// The positions, entries and texts of the models that may have all of `pairs`.
+    pub(super) fn having(&self, pairs: u128) -> impl Iterator<Item = (usize, &Entry, &[u8])> {
+        let candidates = self
+            .pairs
+            .iter()
+            .zip(&self.entries)
+            .enumerate()
+            .filter(move |(_, (own, _))| pairs & !**own == 0);
+        candidates.map(|(position, (_, entry))| (position, entry, &self.folded[entry.text.clone()]))
     }
 }
 

@@ -34,8 +34,7 @@ impl Catalogue {
     ) -> Vec<usize> {
         let position = |key: Option<&ModelKey>| self.position(key?);
         let (mut found, pinned) = if query.is_empty() {
-            let mut all: Vec<_> = (0..self.len()).filter(|&at| keep(at)).collect();
-            all.sort_by_key(|&at| self[at].provider.as_str());
+            let all = self.by_provider().iter().copied().filter(|&at| keep(at)).collect();
             (all, [position(current), position(self.default_model())])
         } else {
             let mut hits = rank::hits(self, query, Tolerance::Partial, &keep);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::index::Entry;
-use super::words::{MAX_FOLDED_BYTES, Offsets, Word, byte_set, each, has, span, words};
+use super::words::{MAX_FOLDED_BYTES, Offsets, Word, byte_set, each, has, pair_set, span, words};
 use crate::Model;
 
 /// What someone typed to find a model. Its words may come in any order or be run together.
@@ -94,6 +94,9 @@ impl Query {
 
     /// Where the query matches `model`.
     pub fn highlights(&self, model: &Model) -> Highlights {
+        if self.is_empty() {
+            return Highlights::default();
+        }
         let mut folded = Vec::new();
         let entry = Entry::new(model, &mut folded, &mut Vec::new());
         let covered = self.place(&entry, &folded, Tolerance::Typos).map_or(0, |p| p.covered);
@@ -121,6 +124,13 @@ impl Query {
 
     pub(super) fn has_digits(&self) -> bool {
         self.terms.iter().any(|term| term.has_digits)
+    }
+
+    /// The pairs of bytes that every match must have.
+    pub(super) fn pairs(&self, tolerance: Tolerance) -> u128 {
+        let exact =
+            self.terms.iter().filter(|term| tolerance < Tolerance::Typos || !term.may_slip());
+        exact.fold(0, |pairs, term| pairs | pair_set(&term.folded))
     }
 
     pub(super) fn without_last_term(&self) -> Option<Self> {
@@ -157,6 +167,11 @@ fn belong_together(text: &str, left: &Word, right: &Word) -> bool {
 }
 
 impl Term {
+    /// A wrong digit is another model, and two letters are too few to guess from.
+    fn may_slip(&self) -> bool {
+        !self.has_digits && self.folded.len() >= 3
+    }
+
     fn push(&mut self, word: &Word) {
         if self.folded.len() <= MAX_FOLDED_BYTES && !self.folded.is_empty() {
             self.breaks |= 1 << self.folded.len();
@@ -179,8 +194,7 @@ type Spot = (Fit, Range<usize>);
 impl Site<'_> {
     fn place(&mut self, term: &Term, tolerance: Tolerance) -> bool {
         let word = &term.folded[..];
-        // A wrong digit is another model, never a slip.
-        let forgiving = |least| tolerance >= least && !term.has_digits && word.len() >= 3;
+        let forgiving = |least| tolerance >= least && term.may_slip();
         let mut spot = self.as_typed(word, term.breaks);
         if spot.is_none() && forgiving(Tolerance::Partial) {
             spot = self.inside(word);
@@ -261,7 +275,10 @@ impl Site<'_> {
     }
 
     fn with_typo(&self, word: &[u8]) -> Option<Spot> {
-        self.best(self.word_starts().flat_map(|at| {
+        // One slip leaves one of the first two letters among the first two.
+        let is_near =
+            |&at: &usize| self.text[at..].iter().take(2).any(|letter| word[..2].contains(letter));
+        self.best(self.word_starts().filter(is_near).flat_map(|at| {
             lengths_one_slip_away(word, &self.text[at..]).filter_map(move |length| {
                 let fit = match self.ends_word(at + length) {
                     true => Fit::Typo,

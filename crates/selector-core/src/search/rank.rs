@@ -4,6 +4,9 @@ use super::index::Entry;
 use super::query::{Placement, Query, Tolerance};
 use crate::Catalogue;
 
+/// A rank leaves this much of its number for the model's position, which breaks ties.
+const POSITION_BITS: u32 = 32;
+
 /// The positions of the models that match, best first.
 pub(super) fn hits(
     catalogue: &Catalogue,
@@ -16,17 +19,23 @@ pub(super) fn hits(
     }
     let names_version = query.has_digits();
     let mut ranked = Vec::new();
-    for (position, (entry, text)) in catalogue.search_index().iter().enumerate() {
+    for (position, entry, text) in catalogue.search_index().having(query.pairs(tolerance)) {
         if let Some(placement) = query.place(entry, text, tolerance)
             && keep(position)
         {
             let whole_id = placement.covered.trailing_ones() as usize >= entry.id_end;
             let spelled_out = whole_id && spells_out(query, catalogue, position);
-            ranked.push((rank(entry, &placement, names_version, spelled_out), position));
+            ranked.push(
+                rank(entry, &placement, names_version, spelled_out) << POSITION_BITS
+                    | position as u128,
+            );
         }
     }
-    ranked.sort_by_key(|&(rank, _)| rank);
-    ranked.into_iter().map(|(_, position)| position).collect()
+    ranked.sort_unstable();
+    ranked
+        .into_iter()
+        .filter_map(|rank| usize::try_from(rank % (1 << POSITION_BITS)).ok())
+        .collect()
 }
 
 /// Whether the query is the model's id or `provider/id`, but for letter case.

@@ -28,6 +28,12 @@ pub(super) fn byte_set(text: &[u8]) -> u64 {
     text.iter().fold(0, |set, &b| set | 1 << (if b.is_ascii_digit() { b } else { b & 31 }))
 }
 
+/// A rough set of the pairs of adjacent bytes in `text`. It rules out far more than [`byte_set`].
+pub(super) fn pair_set(text: &[u8]) -> u128 {
+    let slot = |pair: &[u8]| (u32::from(pair[0]) * 37 + u32::from(pair[1]) * 11) % u128::BITS;
+    text.windows(2).fold(0, |set, pair| set | 1 << slot(pair))
+}
+
 /// A run of letters or a run of digits.
 #[derive(Clone, Copy)]
 pub(super) struct Word<'a> {

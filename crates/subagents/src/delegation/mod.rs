@@ -50,12 +50,12 @@ impl Delegation {
     }
 
     /// The tools to declare to the model. A caller at the depth limit gets none.
-    pub fn specs(&self) -> Vec<ToolSpec> {
+    pub fn specs(&self) -> &[ToolSpec] {
         let depth = self.caller.as_ref().map_or(0, |caller| caller.lineage().count());
         if self.manager.limits.check_depth(depth + 1).is_ok() {
-            specs::all(&self.manager.agents)
+            self.manager.tool_specs.get_or_init(|| specs::all(&self.manager.agents))
         } else {
-            Vec::new()
+            &[]
         }
     }
 
