@@ -23,6 +23,10 @@ use clap::{CommandFactory, Parser};
 use crate::args::{Cli, Command};
 use crate::exit::Exit;
 
+/// Encoding requests makes many small allocations, which took a quarter of the time of a wide tree.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
