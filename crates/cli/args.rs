@@ -73,7 +73,7 @@ pub struct GateArgs {
     /// Answer in advance with this model and level, or preset
     #[arg(long, value_name = "SPEC:LEVEL")]
     pub choose: Option<String>,
-    /// Use the [[policy]] rules of this file in place of your own
+    /// Use the policy rules of this file in place of your own
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
     /// Set a setting for this invocation

@@ -1,6 +1,6 @@
 //! Where spawngate and the hosts keep their files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
@@ -74,15 +74,5 @@ impl Paths {
 
     pub fn pi(&self) -> PathBuf {
         from_env("PI_CODING_AGENT_DIR").unwrap_or_else(|| self.home.join(".pi/agent"))
-    }
-
-    /// `path` with the home directory written as `~`.
-    pub fn short(&self, path: &Path) -> String {
-        let under_home =
-            path.strip_prefix(&self.home).ok().filter(|_| self.home.parent().is_some());
-        under_home
-            .map_or_else(|| path.to_owned(), |rest| Path::new("~").join(rest))
-            .display()
-            .to_string()
     }
 }

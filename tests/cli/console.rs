@@ -26,7 +26,7 @@ fn the_console_answers_for_another_process_and_can_stop_its_run() {
         0o600
     );
     let run = user.start("run --console hello");
-    console.shows("native in /");
+    console.shows("native in ~/app");
     console.choose("hello", "big", 1);
     assert_eq!(server.await_request(|_| true).pair(), "big:high");
     console.shows("thinking");

@@ -103,3 +103,21 @@ fn models_lists_what_the_form_would_in_a_format_that_catalog_reads() {
 fn completions_name_the_commands() {
     assert!(Sandbox::new().run("completions bash").ok().out.contains("--choose"));
 }
+
+#[test]
+fn a_hang_up_reaches_the_command() {
+    let (_, user) = answering("", "");
+    let mut terminal = user.on_terminal("exec --choose lab/small:low -- sh -c 'trap \"exit 7\" HUP; echo up > up; while :; do sleep 0.05; done'");
+    await_file(&user, "app/up");
+    send_signal(terminal.pid(), Signal::HUP);
+    assert_eq!(terminal.exit_code(), 7);
+}
+
+#[test]
+fn max_time_waits_for_the_command_and_kills_one_that_will_not_end() {
+    let (_, user) = answering("max_time = '2s'", "");
+    let deaf = "echo $$ > pid; trap \"echo asked > asked\" TERM; while :; do sleep 0.05; done";
+    user.run(&format!("exec --choose lab/small:low -- sh -c '{deaf}'")).ends(1, "max_time");
+    assert_eq!(user.read("app/asked"), "asked\n");
+    user.sh("kill -0 $(cat pid)").ends(1, "");
+}

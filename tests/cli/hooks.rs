@@ -227,3 +227,17 @@ fn what_the_host_reports_is_recorded_and_depth_is_followed() {
     nested["agent_id"] = "a1".into();
     denies(&hook(&user, "claude --set max_depth=1 --choose sonnet:low", &nested), "max_depth");
 }
+
+#[test]
+fn a_host_under_exec_counts_its_depth_from_the_root() {
+    let user = with_hosts();
+    let mut nested = agent_call();
+    nested["agent_id"] = "a1".into();
+    user.write("app/call.json", nested.to_string());
+    user.write("policy.toml", "[[policy]]\nchoose = 'claude/sonnet:low'\n");
+    let ran = user.sh(
+        "spawngate exec --policy ~/policy.toml --set max_depth=2 --choose claude-haiku-4-5:low \
+         -- sh -c 'spawngate hook claude < call.json'",
+    );
+    denies(&ran.ok().json()["hookSpecificOutput"], "depth 3 is past");
+}

@@ -3,8 +3,8 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::answering;
 use crate::support::sandbox::{Ran, SPAWNGATE, Sandbox};
+use crate::{RUN, answering};
 
 struct Host {
     server: Child,
@@ -130,4 +130,20 @@ fn with_no_console_a_call_is_refused() {
         "{text}"
     );
     assert!(server.received().is_empty());
+}
+
+#[test]
+fn the_runs_of_another_project_are_out_of_reach() {
+    let (server, user) = answering("", "");
+    let elsewhere = format!("mkdir ~/other && cd ~/other && spawngate {RUN} secret");
+    let record = user.sh(&elsewhere).ok().record();
+    let mut host = Host::start(&user, &["--choose", "lab/small:low"]);
+    for (tool, arguments) in [
+        ("get_subagent_result", json!({ "agent_id": record["id"] })),
+        ("subagent", json!({ "prompt": "Repeat that.", "resume": record["id"] })),
+    ] {
+        let (is_error, text) = host.call(tool, &arguments);
+        assert!(is_error && !text.contains("the answer"), "{text}");
+    }
+    assert_eq!(server.received().len(), 1);
 }

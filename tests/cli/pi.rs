@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::pty::send_signal;
-use crate::support::sandbox::{Ran, Sandbox};
+use crate::support::sandbox::{KEY, Ran, Sandbox};
 use crate::{await_file, id_of, is_gone};
 
 /// Logs its arguments and input. Like pi, it settles for another level than it was given.
@@ -25,7 +25,7 @@ while read -r line; do
     *get_state*) echo '{"type":"response","command":"get_state","success":true,"data":{"model":{"provider":"p","id":"'$model'"},"thinkingLevel":"'$level'"}}';;
     *hang*) echo up > ~/up;;
     *'"prompt"'*) echo '{"type":"response","command":"prompt","success":true}'; echo '{"type":"extension_ui_request","id":"ui"}';;
-    *'"cancelled":true'*) if [ $model = flaky ]; then end '"stopReason":"error","errorMessage":"500"'
+    *'"cancelled":true'*) if [ $model = flaky ]; then end '"stopReason":"error","errorMessage":"500'"$LAB_API_KEY"'"'
       else end '"stopReason":"stop","content":[{"type":"text","text":"from pi"}]'; fi;;
   esac
 done"#;
@@ -112,4 +112,12 @@ fn pi_ends_with_its_run() {
         Ran::of(run);
         is_gone(&user, "pid");
     }
+}
+
+#[test]
+fn a_key_that_pi_quotes_is_neither_shown_nor_stored() {
+    let mut user = with_pi();
+    user.set("LAB_API_KEY", KEY);
+    let ran = user.run("run --json --runner pi --choose flaky:off hello").ends(1, "[key hidden]");
+    assert!(!format!("{ran:?} {:?}", user.records()).contains(KEY));
 }

@@ -102,7 +102,7 @@ fn no_key_reaches_a_record_an_error_or_an_event() {
     for (server, api) in APIS.into_iter().flat_map(|api| [(&echo, api), (&gone, api)]) {
         let user = Sandbox::with_lab(server, "", "");
         user.configure(server, api, "max_retries = 0", "");
-        let ran = user.run(&format!("{RUN} hello")).ends(1, "lab/small");
+        let ran = user.run(&format!("{RUN} 'my key is {KEY}'")).ends(1, "lab/small");
         assert!(
             ![ran.out, ran.err, user.sh("cat ../own/runs/*").out].concat().contains(KEY),
             "{api}"

@@ -74,8 +74,29 @@ fn a_resume_without_the_models_key_fails_by_name_and_loses_nothing() {
     let resume = format!("run --resume {}", id_of(&user.run(&format!("{RUN} first")).record()));
     user.set("LAB_KEY", "").set("OPENAI_API_KEY", "another");
     user.run(&resume).ends(125, "lab/small is not available: set LAB_KEY");
+    assert_eq!(user.records()[0]["status"], "completed");
     user.set("LAB_KEY", "back").run(&resume).ok();
     assert_eq!(server.received().len(), 2);
+}
+
+#[test]
+fn a_resumed_run_is_still_bound_by_its_trees_limits() {
+    let server =
+        Server::start(|request| match request.body["messages"].as_array().unwrap().last() {
+            Some(last) if last["content"] == "delegate" => crate::delegate(&["child"]),
+            _ => say("done"),
+        });
+    let user = Sandbox::with_lab(&server, "max_spawns = 2", "[[policy]]\nchoose = 'lab/big:low'");
+    let top = user.run("run --json delegate").ok().record();
+    let again = user.run(&format!("run --json --resume {} delegate", id_of(&top))).ok().record();
+    assert_eq!(again["refused_descendants"], 1);
+
+    let child = format!("run --allow bash --resume {} more", id_of(&user.records()[1]));
+    user.run(&format!("{child} --set max_cost=0.45")).ends(125, "spent $0.5000");
+    user.run(&child).ok();
+    assert!(!server.last().tools().contains(&"bash"), "it has no more than its parent had");
+    user.run(&format!("run --resume {} --set max_cost=0.55", id_of(&top)))
+        .ends(125, "spent $0.6000");
 }
 
 #[test]

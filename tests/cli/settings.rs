@@ -66,6 +66,7 @@ fn a_bad_save_changes_nothing() {
     user.run("config set max_dpeth 2").ends(2, "did you mean `max_depth`?");
     user.run("config unset max_dpeth").ends(2, "did you mean `max_depth`?");
     user.run("config set max_depth -1").ends(2, "1 or more");
+    user.run("config set providers.openai.api_key_env sk-1").ends(2, "not the key itself");
     user.run("config set keys.cancel enter").ends(2, "bound to both");
     user.run("config set --project max_depth 2").ends(2, "not trusted");
     assert!(!user.has("own/config.toml") && !user.has("app/.spawngate"));

@@ -123,3 +123,14 @@ fn sigterm_stops_a_live_tree_and_restores_the_terminal() {
     );
     assert_eq!(server.received().len(), 4);
 }
+
+#[test]
+fn sigterm_ends_a_run_whose_output_nobody_reads() {
+    let more_than_a_pipe_holds = "word ".repeat(100_000);
+    let server = Server::start(move |_| say(&more_than_a_pipe_holds));
+    let user = Sandbox::with_lab(&server, "", "");
+    let mut run = user.start(&format!("{RUN} hello"));
+    until("the run's end", || user.records().pop().filter(|run| run["status"] == "completed"));
+    send_signal(run.id(), Signal::TERM);
+    assert_eq!(until("the exit", || run.try_wait().unwrap()).code(), Some(130));
+}

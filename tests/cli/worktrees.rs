@@ -53,11 +53,16 @@ fn changes_become_a_branch_and_resume_recreates_the_worktree() {
         user.run(&format!("run --resume {} 'cat file'", id_of(&record))).ok().out.contains(&branch)
     );
     assert_eq!(server.last().texts("tool")[1], "work\n");
+
+    user.sh(&format!("git merge -q {branch} && git branch -qd {branch}")).ok();
+    user.run(&format!("run --resume {} 'cat file'", id_of(&record))).ok();
+    assert_eq!(server.last().texts("tool")[2], "work\n");
 }
 
 #[test]
 fn work_is_never_deleted() {
     let (_, user) = repository();
+    user.sh("git config status.showUntrackedFiles no").ok();
     let record = user.run(&format!("{RUN} --worktree 'echo work > ignored'")).ok().record();
     assert!(record["result"].as_str().unwrap().contains("The worktree stays at"));
     assert_eq!(user.read(&format!("own/worktrees/{}/ignored", id_of(&record))), "work\n");
@@ -72,6 +77,8 @@ fn work_is_never_deleted() {
 #[test]
 fn a_worktree_that_cannot_be_made_fails_the_run() {
     let (server, user) = crate::answering("", "");
-    user.run(&format!("{RUN} --worktree hello")).ends(1, "not a git repository");
+    let record =
+        user.run(&format!("{RUN} --worktree hello")).ends(1, "not a git repository").record();
+    user.run(&format!("run --resume {} again", id_of(&record))).ends(1, "not a git repository");
     assert!(server.received().is_empty());
 }

@@ -8,7 +8,7 @@ mod streams;
 use std::time::{Duration, Instant};
 
 /// Far longer than anything takes. It only turns a hang into a failure.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_mins(1);
 
 /// Waits for something that another process is about to do.
 #[track_caller]

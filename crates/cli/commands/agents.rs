@@ -1,7 +1,7 @@
 //! `spawngate agents`.
 
 use selector_core::SafeText;
-use subagents::Agent;
+use subagents::{Agent, text_file};
 
 use crate::app::App;
 use crate::args::GateArgs;
@@ -24,13 +24,13 @@ pub fn main(json: bool) -> anyhow::Result<Exit> {
         output::print_json_array(agents.iter())?;
     } else {
         let heading = ["agent", "proposes", "tools", "source", "description"].map(String::from);
-        let rows = agents.iter().map(|agent| row(&app, agent));
+        let rows = agents.iter().map(|agent| row(agent));
         output::print(&output::table([heading].into_iter().chain(rows), &[]))?;
     }
     Ok(Exit::DONE)
 }
 
-fn row(app: &App, agent: &Agent) -> [String; 5] {
+fn row(agent: &Agent) -> [String; 5] {
     let locked = (!agent.locked.is_empty()).then_some("(locked)");
     let proposal: Vec<_> =
         [agent.model.as_deref(), agent.thinking.as_deref(), locked].into_iter().flatten().collect();
@@ -44,7 +44,7 @@ fn row(app: &App, agent: &Agent) -> [String; 5] {
         format!("{}{}", agent.name, if agent.enabled { "" } else { " (disabled)" }),
         proposal.join(" "),
         if ignored == 0 { tools } else { format!("{tools} (+{ignored} not here)") },
-        agent.source.as_ref().map_or("built in".to_owned(), |path| app.paths.short(path)),
+        agent.source.as_ref().map_or("built in".to_owned(), |path| text_file::short_path(path)),
         SafeText::new(&agent.description).fit(70).into_owned(),
     ]
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use runners::CommandRunner;
 use selector_core::{
-    Answer, Catalogue, Pattern, PromptPreview, Proposal, Refusal, Root, RunId, SelectionRequest,
-    SpawnSelectionProvider, async_trait,
+    Answer, Catalogue, Choice, Pattern, PromptPreview, Proposal, Refusal, Root, RunId,
+    SelectionRequest, SpawnSelectionProvider, async_trait,
 };
 use selector_tui::TerminalChooser;
 use subagents::External;
@@ -27,12 +27,24 @@ struct ByDepth {
     descendants: Provider,
 }
 
+impl ByDepth {
+    fn provider_for(&self, request: &SelectionRequest) -> &Provider {
+        if request.run == self.top { &self.command } else { &self.descendants }
+    }
+}
+
 #[async_trait]
 impl SpawnSelectionProvider for ByDepth {
     async fn select(&self, request: Arc<SelectionRequest>) -> Result<Answer, Refusal> {
-        if request.run == self.top { &self.command } else { &self.descendants }
-            .select(request)
-            .await
+        self.provider_for(&request).select(request).await
+    }
+
+    async fn readmit(
+        &self,
+        request: Arc<SelectionRequest>,
+        stored: &Choice,
+    ) -> Result<(), Refusal> {
+        self.provider_for(&request).readmit(request, stored).await
     }
 }
 

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::stream;
-use selector_core::{Chooser, Root, RunId};
+use selector_core::{Chooser, Root};
 use selector_tui::Screen;
-use subagents::{Call, Event, Events, Image, Manager, Record, text_file};
+use subagents::{Call, Image, Record, text_file};
 
 use crate::answering::{Operator, Standing};
 use crate::app::App;
@@ -18,11 +18,13 @@ use crate::args::{RunArgs, RunnerKind};
 use crate::exit::Exit;
 use crate::output;
 use crate::screens::live::Live;
-use crate::screens::plain::Progress;
+use crate::screens::watcher::Watcher;
 use crate::signals::Termination;
-use crate::tree::{Order, Tree, Update, arrange, wording};
 
 const MAX_IMAGE_BYTES: usize = 20 << 20;
+
+/// How long a reader that has stalled may keep a process alive that was asked to end.
+const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 
 pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     let app = App::load(&args.gate)?;
@@ -30,6 +32,11 @@ pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     let resumed =
         args.resume.as_deref().map(|id| super::runs::find(&app.store(), id)).transpose()?;
     let call = call(&args, resumed.as_ref(), standing.is_inherited())?;
+    if let Some(pair) =
+        resumed.as_ref().and_then(Record::pair).filter(|_| args.gate.choose.is_some())
+    {
+        output::note(format!("the run resumes on {pair}; --choose answers only for its subagents"));
+    }
     let resumed_on_pi = resumed.is_some_and(|record| record.host.as_str() == "pi");
     let kind = args.child.runner.unwrap_or(if resumed_on_pi {
         RunnerKind::Pi
@@ -50,59 +57,43 @@ pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     let events = manager.subscribe();
     let run = manager.spawn(call)?;
     let on_screen = !args.json && !standing.is_inherited() && Screen::is_available();
-    let mut live =
-        on_screen.then(|| Live::new(desk, &app.settings, "spawngate run".to_owned(), "stop all"));
-    let mut progress = Progress::default();
-    let mut print = |event: Event| {
-        if args.json {
-            return output::print_json(&event);
-        }
-        progress.show(&event);
-        Ok(())
+    let mut watcher = if on_screen {
+        let live = Live::new(desk, &app.settings, "spawngate run".to_owned(), "stop all");
+        Watcher::on_screen(events, live)
+    } else {
+        Watcher::printing(events, args.json)
     };
-    let show = async {
-        match &mut live {
-            Some(live) => show_live(live, &events, &manager).await,
-            None => print_until_error(&events, &mut print).await,
+    let signalled = tokio::select! {
+        _ = run.finished() => false,
+        () = termination.requested() => true,
+        () = watcher.until_given_up(&manager) => false,
+    };
+    standing.shut_down(&manager).await;
+
+    let out_of_patience = async {
+        if !signalled {
+            termination.requested().await;
         }
+        tokio::time::sleep(PATIENCE_AFTER_SIGNAL).await;
     };
     tokio::select! {
-        _ = run.finished() => {}
-        () = termination.requested() => {}
-        // The operator has quit, or there is nobody left to show anything to.
-        _ = show => {}
-    }
-    standing.shut_down(&manager).await;
-    let record = run.record();
-
-    let tree = live.map(Live::close).map(|mut tree| {
-        events.ready().for_each(|event| tree.apply(Update::Run(event)));
-        tree
-    });
-    let printed = events.ready().try_for_each(print).and_then(|()| match &record.result {
-        _ if args.json => output::print_json(&record),
-        Some(answer) if record.started_at.is_some() => output::print_answer(answer),
-        _ => Ok(()),
-    });
-    if !args.json && record.started_at.is_some() {
-        summarise(&record, tree.as_ref());
-    }
-    let exit = Exit::of_run(&record);
-    match printed {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            output::note(format!(
-                "the result could not be written ({error}); see `spawngate runs {}`",
-                record.id
-            ));
-            Ok(Exit::FAILED)
-        }
-        _ => Ok(exit),
+        exit = watcher.conclude(run.record()) => exit,
+        () = out_of_patience => Ok(Exit::CANCELLED),
     }
 }
 
 fn call(args: &RunArgs, resumed: Option<&Record>, inherited: bool) -> anyhow::Result<Call> {
     let prompt = match &args.prompt {
-        Some(prompt) => prompt.clone(),
+        Some(prompt) => {
+            if !io::stdin().is_terminal()
+                && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|waiting| waiting > 0)
+            {
+                output::note(
+                    "stdin is not read when there is a PROMPT; to send both, put the prompt on stdin too",
+                );
+            }
+            prompt.clone()
+        }
         None if io::stdin().is_terminal() && resumed.is_some() => String::new(),
         None => {
             if io::stdin().is_terminal() {
@@ -139,43 +130,4 @@ fn image(path: &Path) -> anyhow::Result<Image> {
         .filter(|kind| matches!(*kind, "image/png" | "image/jpeg" | "image/gif" | "image/webp"));
     let media_type = media_type.context("it is not a PNG, JPEG, GIF or WebP file")?.to_owned();
     Ok(Image { media_type, base64: BASE64_STANDARD.encode(bytes) })
-}
-
-async fn show_live(live: &mut Live, events: &Events, manager: &Manager) -> io::Result<()> {
-    let updates = stream::unfold(events, |events| async move {
-        Some((Update::Run(events.next().await?), events))
-    });
-    let obey = |id: &RunId, order| match (manager.find(id), order) {
-        (Some(run), Order::Stop) => run.stop(),
-        (Some(run), Order::Steer(message)) => drop(run.steer(message)),
-        (None, _) => {}
-    };
-    live.show(updates, obey).await
-}
-
-async fn print_until_error(
-    events: &Events,
-    mut print: impl FnMut(Event) -> io::Result<()>,
-) -> io::Result<()> {
-    while let Some(event) = events.next().await {
-        print(event)?;
-    }
-    Ok(())
-}
-
-fn summarise(top: &Record, tree: Option<&Tree>) {
-    let records = tree.map_or_else(|| vec![top], Tree::records);
-    let mut text = wording::table(&arrange(&records));
-    if top.tree_cost.usd > top.cost.unwrap_or(0.0) || records.len() > 1 {
-        text.extend(["tree cost: ", &wording::spend(top.tree_cost), "\n"]);
-    }
-    if top.refused_descendants > 0 {
-        text.extend([
-            &top.refused_descendants.to_string(),
-            " subagent(s) refused; see `spawngate runs ",
-            top.id.as_str(),
-            "`\n",
-        ]);
-    }
-    output::progress(&text);
 }

@@ -1,6 +1,6 @@
 //! A host's models, cached because asking the host takes a hundred times as long as the hook.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -37,7 +37,9 @@ pub async fn cached(
         .hash(&mut hasher);
     let stamp = hasher.finish();
 
-    let path = app.paths.hosts().join(format!("{program}-models.json"));
+    // One file for each project, or two sessions would keep replacing each other's.
+    let project = BuildHasherDefault::<DefaultHasher>::new().hash_one(&app.project.root);
+    let path = app.paths.hosts().join(format!("{program}-models-{project:x}.json"));
     let is_fresh = path
         .metadata()
         .and_then(|found| found.modified())

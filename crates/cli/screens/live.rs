@@ -96,6 +96,21 @@ impl Live {
         }
     }
 
+    /// Lets a steering message that is half typed be finished, or its rest would go to the shell.
+    /// Returns the message, for which it is too late.
+    pub async fn await_typing(&mut self) -> Option<String> {
+        while self.view.is_steering() {
+            let event = self.screen.as_mut()?.event().await.ok()?;
+            if let Some(Reaction::Order(_, Order::Steer(message))) =
+                self.view.handle(&event, &self.tree)
+            {
+                return Some(message);
+            }
+            self.draw().await.ok()?;
+        }
+        None
+    }
+
     /// A form waits for a steering message to be finished, or it would get the rest of its keys.
     fn shows_form(&self) -> bool {
         self.forms.is_open() && !self.view.is_typing()

@@ -1,9 +1,10 @@
 //! What the command shows while it works.
 
 pub mod live;
-pub mod plain;
+mod plain;
 pub mod settings;
 mod tree_view;
+pub mod watcher;
 
 use ratatui::Frame;
 use ratatui::layout::Rect;

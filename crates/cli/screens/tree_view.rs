@@ -50,6 +50,10 @@ impl TreeView {
         matches!(self.mode, Mode::Steering(..) | Mode::ConfirmingStop(_))
     }
 
+    pub fn is_steering(&self) -> bool {
+        matches!(self.mode, Mode::Steering(..))
+    }
+
     /// The selected row; until one is chosen, the first that is still going.
     fn cursor(&self, rows: &[(usize, &Record)]) -> usize {
         let chosen = rows.iter().position(|(_, run)| Some(&run.id) == self.selected.as_ref());

@@ -17,9 +17,11 @@ impl Assignment {
     /// The path that `key` spells, with no value. Its first part need not be a setting.
     pub fn removal(key: &str) -> Self {
         let path = match toml_edit::Key::parse(key.trim()) {
-            Ok(keys) => keys.iter().map(|key| key.get().to_owned()).collect(),
+            Ok(keys) if keys.len() <= 2 || keys[0].get() == "providers" => {
+                keys.iter().map(|key| key.get().to_owned()).collect()
+            }
             // As in `failover.openai/gpt-5.4`, where TOML would want quotes.
-            Err(_) => key.trim().splitn(2, '.').map(String::from).collect(),
+            _ => key.trim().splitn(2, '.').map(String::from).collect(),
         };
         Self { path, value: None }
     }

@@ -1,7 +1,7 @@
 //! Saving changes to a settings file, with everything else in it left as it is.
 
-use anyhow::{Context, bail, ensure};
-use runners::atomic_file;
+use anyhow::{Context, anyhow, bail, ensure};
+use runners::{Providers, atomic_file};
 use toml_edit::{Document, DocumentMut, Item, TableLike};
 
 use super::layer::parse_toml;
@@ -26,7 +26,20 @@ pub fn save(
     }
     let change_all = |text: &str| {
         parse_toml(&Source::User(path.clone()), text)?;
-        changes.iter().try_fold(text.to_owned(), |text, change| apply(&text, change))
+        let edited =
+            changes.iter().try_fold(text.to_owned(), |text, change| apply(&text, change))?;
+        // A provider's fields make sense only together.
+        if changes.iter().any(|change| change.path[0] == "providers" && change.value.is_some())
+            && let Some(providers) =
+                edited.parse::<toml::Table>().ok().and_then(|mut all| all.remove("providers"))
+        {
+            Providers::check(
+                &providers
+                    .try_into()
+                    .map_err(|error: toml::de::Error| anyhow!("{}", error.message()))?,
+            )?;
+        }
+        anyhow::Ok(edited)
     };
     atomic_file::update(&path, change_all)
         .with_context(|| format!("{} was not changed", path.display()))

@@ -162,7 +162,16 @@ fn check_unknown(key: &str, value: &DeValue<'_>) -> anyhow::Result<()> {
 fn with_hint(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let Some(typed) = quoted.next().filter(|_| message.starts_with("unknown ")) else {
-        return message.to_owned();
+        let words = [
+            ("f64", "a number"),
+            ("i64", "a whole number"),
+            ("u32", "a whole number"),
+            ("a sequence", "a list"),
+            ("a map", "a table"),
+        ];
+        return words.into_iter().fold(message.to_owned(), |text, (rust, plain)| {
+            text.replace(&format!("expected {rust}"), &format!("expected {plain}"))
+        });
     };
     match nearest(typed, quoted) {
         Some(meant) => format!("unknown key `{typed}`; did you mean `{meant}`?"),

@@ -71,7 +71,12 @@ impl Terms {
         let Preferences { scoped_models, default_model, .. } =
             request.catalogue.preferences().clone();
         let preferences = Preferences { scoped_models, default_model, ..self.preferences.clone() };
-        let price = self.needs_price && matches!(request.host.as_str(), "native" | "pi");
+        let is_ours = matches!(request.host.as_str(), "native" | "pi");
+        if is_ours {
+            // Each of these ancestors has asked the root too. A host's own subagents are known only to its hook.
+            request.ancestry.clear();
+        }
+        let price = self.needs_price && is_ours;
         request.catalogue = request
             .catalogue
             .with_preferences(preferences)
@@ -153,7 +158,23 @@ impl Runner for Remote {
             let gone = || RunError::new(ErrorKind::Interrupted, "its process ended before it did");
             match message.ok_or_else(gone)? {
                 FromClient { ask: Some(request), .. } => {
-                    self.client.send(match child.ask_again(self.terms.apply(request)).await {
+                    let is_last = |message: &FromClient| {
+                        matches!(message.report, Some(Event::Finished { .. }))
+                    };
+                    let withdrawn = async {
+                        while self
+                            .client
+                            .next()
+                            .await
+                            .and_then(Result::ok)
+                            .is_some_and(|message| !is_last(&message))
+                        {}
+                    };
+                    let chosen = tokio::select! {
+                        chosen = child.ask_again(self.terms.apply(request)) => chosen,
+                        () = withdrawn => return Err(gone()),
+                    };
+                    self.client.send(match chosen {
                         Ok(true) => FromServer::Chosen(child.approval().choice().clone()),
                         Ok(false) => FromServer::Cancelled,
                         Err(refusal) => FromServer::Refused(refusal),

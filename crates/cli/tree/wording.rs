@@ -90,12 +90,12 @@ pub fn table(rows: &[(usize, &Record)]) -> String {
         [
             format!("{}{} {}", indent(depth), record.id, record.agent.fit(24)),
             status(record),
-            pair(record) + &by,
-            tokens(record),
             cost(record),
+            tokens(record),
             elapsed(record),
+            pair(record) + &by,
             format!("{}{proposed}", record.description.fit(60)),
         ]
     });
-    output::table(cells, &[3, 4, 5])
+    output::table(cells, &[2, 3, 4])
 }

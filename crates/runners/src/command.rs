@@ -1,26 +1,29 @@
 //! A plain command as a gated child.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::OnceLock;
 
-use rustix::process::{Pid, Signal, getpgrp, kill_process};
+use futures_util::future::OptionFuture;
+use rustix::process::{Signal, getpgrp};
 use rustix::termios::tcgetpgrp;
 use selector_core::{Catalogue, Pair, async_trait};
 use subagents::{Child, ErrorKind, RunError, Runner};
 use tokio::process::Command;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{self, SignalKind, signal};
 
 use crate::ParentLink;
+use crate::supervised::Supervised;
 
 /// Runs one command, with this process's standard streams, on the chosen pair.
 ///
 /// `{model}`, `{provider}`, `{id}` and `{thinking}` are replaced in its arguments, with no shell,
-/// and it gets `SPAWNGATE_MODEL` and `SPAWNGATE_THINKING`. From the time it starts, `SIGTERM` and
-/// `SIGINT` no longer end this process, and are passed on.
+/// and it gets `SPAWNGATE_MODEL` and `SPAWNGATE_THINKING`. From the time it starts, `SIGTERM`,
+/// `SIGINT` and a terminal's `SIGHUP` no longer end this process, and are passed on. If the run is
+/// stopped, the command gets `SIGTERM`, and `SIGKILL` five seconds later.
 #[derive(Debug)]
 pub struct CommandRunner {
     catalogue: Catalogue,
@@ -64,7 +67,7 @@ impl Runner for CommandRunner {
         ParentLink::pass_to(&mut command, child.id(), self.root_socket.as_deref());
         child.set_activity("running");
 
-        let (code, outcome) = match supervise(command).await {
+        let (code, outcome) = match pass_signals_on(command, &child).await {
             Ok(status) => (
                 status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1),
                 status.to_string(),
@@ -80,37 +83,24 @@ impl Runner for CommandRunner {
     }
 }
 
-async fn supervise(mut command: Command) -> io::Result<ExitStatus> {
+async fn pass_signals_on(mut command: Command, child: &Child) -> io::Result<ExitStatus> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut process = Supervised(command.spawn()?);
+    // Off a terminal, a hang-up may be ignored on purpose, as under `nohup`.
+    let mut hang_up =
+        io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
+    let mut process = Supervised::new(command.spawn()?, Some(child));
     loop {
+        let terminal_closed = OptionFuture::from(hang_up.as_mut().map(unix::Signal::recv));
         tokio::select! {
-            status = process.0.wait() => return status,
-            _ = terminate.recv() => process.send(Signal::TERM),
+            status = process.wait() => return status,
+            _ = terminate.recv() => process.signal(Signal::TERM),
+            Some(_) = terminal_closed => process.signal(Signal::HUP),
             // A terminal sends Ctrl+C to the command too, and twice means something else to many.
             _ = interrupt.recv() => if tcgetpgrp(io::stderr()) != Ok(getpgrp()) {
-                process.send(Signal::INT);
+                process.signal(Signal::INT);
             },
         }
-    }
-}
-
-/// Asks the command to end if its run is stopped.
-struct Supervised(tokio::process::Child);
-
-impl Supervised {
-    fn send(&self, signal: Signal) {
-        if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-            // It fails only if the command has just ended.
-            let _ = kill_process(pid, signal);
-        }
-    }
-}
-
-impl Drop for Supervised {
-    fn drop(&mut self) {
-        self.send(Signal::TERM);
     }
 }
 

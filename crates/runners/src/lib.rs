@@ -32,6 +32,7 @@ mod parent_link;
 mod pi;
 mod providers;
 mod secrets;
+mod supervised;
 mod tools;
 pub mod transcript;
 mod turn_limit;

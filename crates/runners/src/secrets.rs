@@ -13,6 +13,16 @@ pub(crate) struct Secrets {
 const SHORTEST_REAL_KEY: usize = 12;
 
 impl Secrets {
+    /// Every variable that is named like a key, for a program whose providers are not known here.
+    pub fn in_environment() -> Self {
+        let mut secrets = Self::default();
+        std::env::vars_os()
+            .filter_map(|(name, _)| name.into_string().ok())
+            .filter(|name| name.ends_with("_KEY") || name.ends_with("_TOKEN"))
+            .for_each(|name| secrets.add_variable(&name));
+        secrets
+    }
+
     pub fn add_variable(&mut self, name: &str) {
         self.variables.push(name.to_owned());
         self.values.extend(variable(name));

@@ -37,7 +37,11 @@ impl Worktrees {
     ) -> Result<Workspace, String> {
         let (top, branch) = (self.dir.join(run.as_str()), format!("{BRANCH_PREFIX}{run}"));
         let subfolder = git(origin, &["rev-parse", "--show-prefix"]).await?;
-        let base = match earlier.and_then(|workspace| workspace.base.clone()) {
+        let has_branch =
+            git(origin, &["rev-parse", "--verify", &format!("refs/heads/{branch}")]).await.is_ok();
+        // A branch that is gone was empty, or has been merged, and then its work is in `HEAD`.
+        let base = match earlier.and_then(|workspace| workspace.base.clone()).filter(|_| has_branch)
+        {
             Some(base) => base,
             None => git(origin, &["rev-parse", "--verify", "HEAD"])
                 .await
@@ -45,10 +49,7 @@ impl Worktrees {
         };
         if !top.join(".git").exists() {
             private_dir(&self.dir).map_err(|error| error.to_string())?;
-            if git(origin, &["rev-parse", "--verify", &format!("refs/heads/{branch}")])
-                .await
-                .is_err()
-            {
+            if !has_branch {
                 git(origin, &["branch", &branch, &base]).await?;
             }
             // A worktree that was deleted by hand is still registered, and blocks its path.
@@ -120,7 +121,10 @@ async fn put_away(
     if head != base {
         notes.push(format!("The changes are on the branch {branch}."));
     }
-    if !git(top, &["status", "--porcelain", "--ignored"]).await?.is_empty() {
+    if !git(top, &["status", "--porcelain", "--ignored", "--untracked-files=normal"])
+        .await?
+        .is_empty()
+    {
         return Err("it holds files that git ignores".to_owned());
     }
     let repository = PathBuf::from(

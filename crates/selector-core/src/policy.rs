@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::{
-    Answer, Choice, Decider, Level, Pair, Pattern, Refusal, RefusalKind, SafeText,
+    Answer, Choice, Decider, Level, Model, Pair, Pattern, Refusal, RefusalKind, SafeText,
     SelectionRequest, SpawnSelectionProvider, SpecError,
 };
 
@@ -53,7 +53,7 @@ pub enum Action {
     Choose(String),
     /// Answers with the caller's proposal, if it is within bounds.
     Accept {
-        /// The models that may be proposed.
+        /// The models that may be proposed. A pattern may end in `:level`, or be a preset's name.
         models: Vec<Pattern>,
         /// The highest level that may be proposed.
         max_thinking: Option<Level>,
@@ -88,20 +88,27 @@ impl Policy {
         Self { next: Some(Arc::new(next)), ..self }
     }
 
+    fn check_denials(&self, request: &SelectionRequest) -> Result<(), Refusal> {
+        for rule in &self.rules {
+            if let Action::Deny(reason) = &rule.action
+                && rule.check_conditions(request).is_ok()
+            {
+                return Err(Refusal::new(
+                    RefusalKind::Denied,
+                    format!("denied by policy ({}): {reason}", rule.name),
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// The policy's own choice, if it has one. `passed` collects why each rule had none.
     fn decide(
         &self,
         request: &SelectionRequest,
         passed: &mut Vec<String>,
     ) -> Result<Option<Choice>, Refusal> {
-        for rule in &self.rules {
-            if let Action::Deny(reason) = &rule.action
-                && rule.check_conditions(request).is_ok()
-            {
-                let message = format!("denied by policy ({}): {reason}", rule.name);
-                return Err(Refusal::new(RefusalKind::Denied, message));
-            }
-        }
+        self.check_denials(request)?;
         let advance = self.advance_answer.iter().map(|spec| (None, choose(spec, request)));
         let by_rule = self.rules.iter().map(|rule| (Some(&rule.name), rule.apply(request)));
         for (rule, outcome) in advance.chain(by_rule) {
@@ -140,6 +147,19 @@ impl SpawnSelectionProvider for Policy {
             reasons if reasons.is_empty() => refusal,
             reasons => Refusal::new(refusal.kind, format!("{refusal}. No rule decided: {reasons}")),
         })
+    }
+
+    /// A resume brings a new prompt, so it must not be a way round a denial.
+    async fn readmit(
+        &self,
+        request: Arc<SelectionRequest>,
+        stored: &Choice,
+    ) -> Result<(), Refusal> {
+        self.check_denials(&request)?;
+        match &self.next {
+            Some(next) => next.readmit(request, stored).await,
+            None => Ok(()),
+        }
     }
 }
 
@@ -227,9 +247,9 @@ fn accept(
     let Some(model) = request.catalogue.get(key) else {
         return passed(format!("the proposed {key} is not on offer"));
     };
-    if !patterns.iter().any(|pattern| pattern.matches_model(model)) {
+    if !patterns.iter().any(|pattern| covers(pattern, model, request)) {
         check_spelling(patterns, request)?;
-        return passed(format!("it does not accept {key}"));
+        return passed(format!("it does not accept {}", request.proposal));
     }
     match (&request.proposal.thinking, ceiling) {
         (None, _) => passed("no thinking level was proposed".to_owned()),
@@ -241,6 +261,26 @@ fn accept(
         }
         (Some(level), _) => Ok(key.clone().at(level.clone())),
     }
+}
+
+fn covers(pattern: &Pattern, model: &Model, request: &SelectionRequest) -> bool {
+    let is_pair = |pair: Pair| {
+        let spellings = [pair.to_string(), format!("{}:{}", model.id, pair.thinking)];
+        let named = request
+            .catalogue
+            .preferences()
+            .presets
+            .keys()
+            .filter(|name| pattern.to_string() == **name);
+        let mut presets =
+            named.filter_map(|name| request.catalogue.proposal(name, request.parent_model()).ok());
+        spellings.iter().any(|spelling| pattern.matches(spelling))
+            || presets.any(|preset| {
+                preset.model.as_ref() == Some(&pair.model)
+                    && preset.thinking.is_none_or(|level| level == pair.thinking)
+            })
+    };
+    pattern.matches_model(model) || request.proposal.pair().is_some_and(is_pair)
 }
 
 /// A pattern may match nothing because its provider has no key today. One that is a slip away

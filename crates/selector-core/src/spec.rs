@@ -52,6 +52,7 @@ impl Catalogue {
     /// In a comma list, `parent` wins if any entry names it, and otherwise the first entry on offer.
     pub fn answer(&self, spec: &str, parent: Option<&ModelKey>) -> Result<Pair, SpecError> {
         let Named { model, level } = self.read(spec, parent, Reading::Exact)?;
+        self.check_skipped_entries(spec)?;
         let levels = || Box::new(model.thinking.clone());
         let Some(level) = level else {
             return Err(SpecError::MissingLevel { model: model.key(), levels: levels() });
@@ -195,6 +196,28 @@ impl Catalogue {
             }
         }
         Ok(None)
+    }
+
+    /// A fallback list may name models that are not here. But one that is a slip away from a
+    /// model of its provider is a typo, and skipping it would run the next, perhaps dearer, one.
+    fn check_skipped_entries(&self, spec: &str) -> Result<(), SpecError> {
+        let spec = self.preferences().presets.get(spec.trim()).map_or(spec, String::as_str);
+        let missing = entries(spec)
+            .filter(|entry| self.exact(entry, None).is_none() && self.withheld(entry).is_none());
+        for entry in missing.filter(|entry| entry.contains('/')) {
+            if let Some(meant) = self.mistyped_as(split_level(entry).0)
+                && entry
+                    .split('/')
+                    .next()
+                    .is_some_and(|provider| meant.provider.eq_ignore_ascii_case(provider))
+            {
+                return Err(SpecError::UnknownModel {
+                    spec: entry.into(),
+                    near: vec![meant.exact().into()],
+                });
+            }
+        }
+        Ok(())
     }
 
     /// Why the model that `entry` names was left out, if the catalogue's maker said.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use selector_core::{Approval, Failover, Pair, Refusal, RunId, SafeText, SelectionRequest};
+use tokio::task::JoinHandle;
 
 use crate::run::Run;
 use crate::{
@@ -60,6 +61,15 @@ impl Child {
     /// The run's record as it is now.
     pub fn record(&self) -> Record {
         self.run.snapshot()
+    }
+
+    /// Spawns a task that must end before the run's workspace is closed and the run is finished.
+    /// That is the place for clean-up that `Drop` cannot wait for.
+    pub fn spawn_awaited<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
+        self.run.children.spawn(task)
     }
 
     /// Stops the run from within, as if someone had stopped it.
@@ -137,6 +147,11 @@ impl Child {
         std::iter::from_fn(|| self.run.steering.1.try_recv().ok()).collect()
     }
 
+    /// Refuses further steering, which could no longer be read. What has come in can still be taken.
+    pub fn close_steering(&self) {
+        self.run.steering.0.close();
+    }
+
     /// Waits for a steering message.
     ///
     /// # Cancel safety
@@ -198,6 +213,7 @@ impl Child {
     ///
     /// Dropping the future withdraws the request.
     pub async fn ask_again(&mut self, mut request: SelectionRequest) -> Result<bool, Refusal> {
+        request.ancestry.clear();
         resolve::place_in_tree(&mut request, &self.run.manager, self.run.parent.as_deref());
         let failover = request.failover.clone();
         let Some(approval) = lifecycle::ask(&self.run, request).await? else { return Ok(false) };

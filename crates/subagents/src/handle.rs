@@ -44,7 +44,11 @@ impl RunHandle {
 
     /// Gives the run a message, which it reads before its next turn.
     pub fn steer(&self, message: impl Into<String>) -> Result<(), NotRunning> {
-        self.0.steering.0.try_send(message.into()).map_err(|_| NotRunning)
+        self.0
+            .steering
+            .0
+            .try_send(self.0.manager.runner.conceal(message.into()))
+            .map_err(|_| NotRunning)
     }
 
     /// Waits until the run has passed the gate, or has ended.

@@ -33,11 +33,11 @@ impl<E: Into<RunError>> From<E> for Unfinished {
 pub(crate) fn launch(
     manager: &Arc<Shared>,
     parent: Option<&Arc<Run>>,
-    Resolved { plan, record, writer, in_background }: Resolved,
+    Resolved { plan, record, writer, in_background, dormant }: Resolved,
 ) -> Result<RunHandle, CallError> {
-    let mut run = Run::new(manager, parent.cloned(), record, writer);
+    let mut run = Run::new(manager, parent.cloned(), record, writer, dormant);
     run.instructions.clone_from(&plan.task.instructions);
-    run.in_background = in_background;
+    (run.in_background, run.is_resumed) = (in_background, plan.task.resumed);
     let run = Arc::new(run);
     match manager.live.lock().entry(run.id.clone()) {
         Entry::Occupied(_) => return Err(CallError::StillRunning(run.id.clone())),
@@ -80,6 +80,7 @@ async fn live(run: Arc<Run>, plan: Plan, entry: Result<(Reservation, Place), Ref
             };
             // No child outlives its parent, and none may still be writing when the workspace goes.
             run.gate.close();
+            run.steering.0.close();
             run.children.close();
             run.children.wait().await;
             let note = match opened.as_ref().zip(run.manager.workspaces.as_ref()) {
@@ -108,7 +109,7 @@ async fn enforce_max_time(run: &Run) -> std::convert::Infallible {
 
 async fn work(
     run: &Arc<Run>,
-    Plan { request, stored_choice, task, isolated, runner }: Plan,
+    Plan { request, stored_choice, task, runner }: Plan,
     reservation: Reservation,
     place: &mut Place,
     opened: &mut Option<crate::Workspace>,
@@ -133,12 +134,15 @@ async fn work(
 
     until_stopped(run, async {}).await?;
     reservation.keep();
+    if !task.resumed {
+        run.update_ancestors(|record| record.started_descendants += 1);
+    }
     run.update(|record| {
         record.set_choice(approval.choice().clone());
         (record.started_at, record.result) = (Some(Record::now()), None);
         record.activity = Some("starting".into());
     });
-    if isolated {
+    if run.record.borrow().isolated {
         let missing = || RunError::new(ErrorKind::Workspace, "this manager cannot make workspaces");
         let workspaces = run.manager.workspaces.as_ref().ok_or_else(missing)?;
         let Record { dir, workspace: earlier, .. } = run.record.borrow().clone();
@@ -182,9 +186,7 @@ fn conclude(run: &Run, outcome: Result<String, Unfinished>, note: Option<String>
     };
     let refused = matches!(error, Some(RunError { kind: ErrorKind::Refused(_), .. }));
     if refused && run.record.borrow().started_at.is_none() {
-        for ancestor in run.lineage().skip(1) {
-            ancestor.update(|record| record.refused_descendants += 1);
-        }
+        run.update_ancestors(|record| record.refused_descendants += 1);
     }
     run.finish(|record| {
         run.manager.live.lock().remove(&run.id);

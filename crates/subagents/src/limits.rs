@@ -128,6 +128,11 @@ pub(crate) struct Reservation {
 }
 
 impl SpawnCount {
+    /// A count that goes on from `started`.
+    pub fn after(started: usize) -> Self {
+        Self(Mutex::new(Counts { reserved: started, started: VecDeque::new() }))
+    }
+
     pub fn reserve(self: &Arc<Self>, limits: &Limits) -> Result<Reservation, Refusal> {
         let mut counts = self.0.lock();
         if let Some(window) = limits.spawn_window {

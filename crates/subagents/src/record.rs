@@ -61,11 +61,17 @@ pub struct Record {
     pub cost: Option<f64>,
     /// The cost of it and all its descendants.
     pub tree_cost: Spend,
+    /// How many of its descendants have started.
+    #[serde(default)]
+    pub started_descendants: usize,
     /// How many of its descendants the gate refused.
     pub refused_descendants: u64,
     /// The files that its tools have read and changed.
     pub files: Files,
-    /// Its own workspace, if it has one.
+    /// Whether it may work only in a workspace of its own.
+    #[serde(default)]
+    pub isolated: bool,
+    /// Its own workspace, once that is made.
     pub workspace: Option<Workspace>,
     /// Its answer, and where its workspace's changes are.
     pub result: Option<String>,
@@ -107,8 +113,10 @@ impl Record {
             usage: Usage::default(),
             cost: None,
             tree_cost: Spend::default(),
+            started_descendants: 0,
             refused_descendants: 0,
             files: Files::default(),
+            isolated: false,
             workspace: None,
             result: None,
             error: None,

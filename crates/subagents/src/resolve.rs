@@ -9,9 +9,11 @@ use selector_core::{
 
 use crate::agents::{BASE_INSTRUCTIONS, GENERAL_PURPOSE};
 use crate::manager::Shared;
-use crate::run::Run;
+use crate::run::{Dormant, Run};
 use crate::store::RecordWriter;
-use crate::{Agent, Call, CallError, External, Field, PromptMode, Record, Runner, Task, ToolSet};
+use crate::{
+    Agent, Call, CallError, External, Field, PromptMode, Record, Runner, Task, ToolSet, text_file,
+};
 
 /// Everything that is settled before a run goes to the gate.
 pub(crate) struct Plan {
@@ -19,7 +21,6 @@ pub(crate) struct Plan {
     /// On resume, this stands in for the question.
     pub stored_choice: Option<Choice>,
     pub task: Task,
-    pub isolated: bool,
     pub runner: Arc<dyn Runner>,
 }
 
@@ -29,6 +30,7 @@ pub(crate) struct Resolved {
     pub record: Record,
     pub writer: Option<Box<dyn RecordWriter>>,
     pub in_background: bool,
+    pub dormant: Vec<Dormant>,
 }
 
 pub(crate) fn call(
@@ -39,6 +41,8 @@ pub(crate) fn call(
     for text in [&mut call.description, &mut call.agent, &mut call.model, &mut call.thinking] {
         text.take_if(|text| text.trim().is_empty());
     }
+    call.prompt = manager.runner.conceal(call.prompt);
+    call.description = call.description.map(|text| manager.runner.conceal(text));
     match call.resume.take() {
         _ if call.prompt.len() > Call::MAX_PROMPT_BYTES => Err(CallError::PromptTooLarge),
         Some(id) => resume(manager, parent, &id, call),
@@ -72,7 +76,8 @@ fn fresh(manager: &Shared, parent: Option<&Run>, call: Call) -> Result<Resolved,
 
     let max_turns = pick(agent, Field::MaxTurns, call.max_turns, agent.max_turns);
     let dir = parent.map_or_else(|| manager.dir.clone(), Run::dir);
-    let record = Record { tools, max_turns, has_images, ..Record::new(&request, dir) };
+    let isolated = flag(Field::Isolation, call.isolated, agent.isolated);
+    let record = Record { tools, max_turns, has_images, isolated, ..Record::new(&request, dir) };
     let task = Task {
         prompt: call.prompt,
         images: call.images,
@@ -82,22 +87,16 @@ fn fresh(manager: &Shared, parent: Option<&Run>, call: Call) -> Result<Resolved,
         context_from: inherited.map(|parent| parent.id.clone()),
         resumed: false,
     };
-    let isolated = flag(Field::Isolation, call.isolated, agent.isolated);
     Ok(Resolved {
         writer: Some(manager.store.claim(&record.id)?),
-        plan: Plan {
-            request,
-            stored_choice: None,
-            task,
-            isolated,
-            runner: Arc::clone(&manager.runner),
-        },
+        plan: Plan { request, stored_choice: None, task, runner: Arc::clone(&manager.runner) },
         record,
         in_background: flag(
             Field::RunInBackground,
             call.run_in_background,
             agent.run_in_background,
         ),
+        dormant: Vec::new(),
     })
 }
 
@@ -129,8 +128,11 @@ fn resume(
     }
 
     let agent = manager.agents.get(record.agent.as_str()).ok().map(Arc::as_ref);
-    let agent_tools = agent.and_then(|agent| agent.tools).unwrap_or(ToolSet::ALL);
-    let tools = record.tools & ceiling(manager, parent) & agent_tools;
+    let dormant = if parent.is_none() { dormant_ancestors(manager, &record)? } else { Vec::new() };
+    let own_tools = agent.map_or(record.tools, |agent| agent.tools.unwrap_or(ToolSet::ALL));
+    let delegators = dormant.iter().filter(|above| above.record.host == record.host);
+    let tools = delegators
+        .fold(own_tools & ceiling(manager, parent), |tools, above| tools & above.record.tools);
     let turns_locked = agent.is_some_and(|agent| agent.locked.contains(&Field::MaxTurns));
     record.max_turns = call.max_turns.filter(|_| !turns_locked).or(record.max_turns);
     record.has_images |= !call.images.is_empty();
@@ -139,6 +141,7 @@ fn resume(
     let mut request =
         request_for(manager, parent, record.description.clone(), tools, record.has_images);
     (request.run, request.agent) = (id.clone(), record.agent.clone());
+    request.ancestry.extend(dormant.iter().rev().map(|above| above.record.agent.clone()));
     let task = Task {
         prompt: call.prompt,
         images: call.images,
@@ -148,13 +151,30 @@ fn resume(
         context_from: None,
         resumed: true,
     };
-    let (isolated, runner) = (record.workspace.is_some(), Arc::clone(&manager.runner));
+    let runner = Arc::clone(&manager.runner);
     Ok(Resolved {
-        plan: Plan { request, stored_choice: Some(choice), task, isolated, runner },
+        plan: Plan { request, stored_choice: Some(choice), task, runner },
         record,
         writer: Some(writer),
         in_background: call.run_in_background.unwrap_or(false),
+        dormant,
     })
+}
+
+/// The stored runs above `record`, nearest first. A run that is resumed without its parent still
+/// spends its tree's money, so their records are claimed and kept up to date.
+fn dormant_ancestors(manager: &Shared, record: &Record) -> Result<Vec<Dormant>, CallError> {
+    let load = |id: &RunId| manager.store.load(id).map_err(CallError::Store);
+    let (mut ancestors, mut next) = (Vec::new(), record.parent.clone());
+    while let Some(id) = next.take().filter(|id| Some(id) != manager.outer_parent.as_ref())
+        && load(&id)?.is_some()
+    {
+        let writer = manager.store.claim(&id)?;
+        let record = load(&id)?.ok_or(CallError::UnknownRun(id))?;
+        next.clone_from(&record.parent);
+        ancestors.push(Dormant { record, writer });
+    }
+    Ok(ancestors)
 }
 
 pub(crate) fn external(
@@ -167,15 +187,10 @@ pub(crate) fn external(
     let record = Record::new(&request, parent.map_or_else(|| manager.dir.clone(), Run::dir));
     Ok(Resolved {
         writer: stored.then(|| manager.store.claim(&record.id)).transpose()?,
-        plan: Plan {
-            request,
-            stored_choice: resumes_on,
-            task: Task::default(),
-            isolated: false,
-            runner,
-        },
+        plan: Plan { request, stored_choice: resumes_on, task: Task::default(), runner },
         record,
         in_background: false,
+        dormant: Vec::new(),
     })
 }
 
@@ -220,12 +235,14 @@ pub(crate) fn place_in_tree(
     manager: &Shared,
     parent: Option<&Run>,
 ) {
-    request.project.get_or_insert_with(|| SafeText::new(manager.dir.to_string_lossy()));
+    request.project.get_or_insert_with(|| text_file::short_path(&manager.dir).into());
     if let Some(parent) = parent {
-        request.ancestry = parent.lineage().map(|run| run.record.borrow().agent.clone()).collect();
-        request.ancestry.reverse();
+        // What the request names already stands between it and the parent.
+        for run in parent.lineage() {
+            request.ancestry.insert(0, run.record.borrow().agent.clone());
+        }
         request.parent_run = Some(parent.id.clone());
-        request.parent = parent.record.borrow().pair();
+        request.parent = request.parent.take().or_else(|| parent.record.borrow().pair());
     } else {
         request.parent_run.clone_from(&manager.outer_parent);
     }
@@ -252,9 +269,15 @@ fn propose(call: &Call, agent: &Agent, request: &SelectionRequest) -> Result<Pro
     let called_level = locked_with_model.or(called_level).or_else(|| level_in(&called));
     let thinking = pick(agent, Field::Thinking, called_level, own_level.or_else(|| level_in(&own)));
     let inherited = || Proposal { model: parent.cloned(), ..Proposal::default() };
+    let proposal = called.or(own).unwrap_or_else(inherited);
+    // The parent's level is no proposal for a model that lacks it.
+    let model = proposal.model.as_ref().and_then(|key| catalogue.get(key));
+    let parents_level = request.parent.as_ref().map(|pair| pair.thinking.clone());
     Ok(Proposal {
-        thinking: thinking.or_else(|| Some(request.parent.as_ref()?.thinking.clone())),
+        thinking: thinking
+            .or(parents_level
+                .filter(|level| model.is_none_or(|model| model.thinking.contains(level)))),
         locked: is_locked(Field::Model) || is_locked(Field::Thinking),
-        ..called.or(own).unwrap_or_else(inherited)
+        ..proposal
     })
 }

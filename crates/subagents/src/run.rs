@@ -36,8 +36,17 @@ pub(crate) struct Run {
     pub record: watch::Sender<Record>,
     files: Mutex<Files>,
     writer: Mutex<Option<Box<dyn RecordWriter>>>,
+    /// Whether the store holds an earlier outcome, which stands until the run starts again.
+    pub is_resumed: bool,
+    dormant: Mutex<Vec<Dormant>>,
     /// Set when it is stopped for a reason other than that someone asked.
     pub halted: OnceLock<(Status, RunError)>,
+}
+
+/// A finished ancestor of a run that was resumed without it.
+pub(crate) struct Dormant {
+    pub record: Record,
+    pub writer: Box<dyn RecordWriter>,
 }
 
 impl Run {
@@ -46,14 +55,18 @@ impl Run {
         parent: Option<Arc<Self>>,
         mut record: Record,
         writer: Option<Box<dyn RecordWriter>>,
+        dormant: Vec<Dormant>,
     ) -> Self {
         let limits = &manager.limits;
         let (gate, budget, spawns) = if let Some(parent) = &parent {
             (parent.gate.child(), Arc::clone(&parent.budget), Arc::clone(&parent.spawns))
         } else {
             let spawns = limits.spawn_window.map(|_| Arc::clone(&manager.spawns_in_window));
-            let budget = Arc::new(Budget::new(limits.max_cost, record.tree_cost));
-            (manager.gate.child(), budget, spawns.unwrap_or_default())
+            let top = dormant.last().map_or(&record, |top| &top.record);
+            // There is always room for the run itself, which has been counted before if it is resuming.
+            let started = top.started_descendants.min(limits.max_spawns.get() - 1);
+            let spawns = spawns.unwrap_or_else(|| Arc::new(SpawnCount::after(started)));
+            (manager.gate.child(), Arc::new(Budget::new(limits.max_cost, top.tree_cost)), spawns)
         };
         Self {
             id: record.id.clone(),
@@ -71,6 +84,8 @@ impl Run {
             files: Mutex::new(std::mem::take(&mut record.files)),
             record: watch::Sender::new(record),
             writer: Mutex::new(writer),
+            is_resumed: false,
+            dormant: Mutex::new(dormant),
             halted: OnceLock::new(),
         }
     }
@@ -95,7 +110,9 @@ impl Run {
     pub fn update(&self, change: impl FnOnce(&mut Record)) {
         self.change(|record| {
             change(record);
-            self.store(|writer| writer.save(record));
+            if self.is_worth_storing(record) {
+                self.store(|writer| writer.save(record));
+            }
         });
     }
 
@@ -134,9 +151,23 @@ impl Run {
             record.usage += usage;
             record.tree_cost += cost;
         });
-        for ancestor in self.lineage().skip(1) {
-            ancestor.update(|record| record.tree_cost += cost);
+        self.update_ancestors(|record| record.tree_cost += cost);
+    }
+
+    pub fn update_ancestors(&self, change: impl Fn(&mut Record)) {
+        for run in self.lineage() {
+            run.parent.iter().for_each(|parent| parent.update(&change));
+            for Dormant { record, writer } in run.dormant.lock().iter_mut() {
+                change(record);
+                writer
+                    .save(record)
+                    .unwrap_or_else(|error| run.halt(Status::Error, storage_error(&error)));
+            }
         }
+    }
+
+    fn is_worth_storing(&self, record: &Record) -> bool {
+        !self.is_resumed || record.started_at.is_some()
     }
 
     pub fn halt(&self, status: Status, error: RunError) {
@@ -160,9 +191,9 @@ impl Run {
         self.record.send_modify(|record| {
             change(record);
             record.files = files;
-            if let Some(Err(error)) =
-                self.writer.lock().take().map(|mut writer| writer.save(record))
-            {
+            self.dormant.lock().clear();
+            let writer = self.writer.lock().take().filter(|_| self.is_worth_storing(record));
+            if let Some(Err(error)) = writer.map(|mut writer| writer.save(record)) {
                 record.set_finished(Status::Error, Some(storage_error(&error)));
             }
             self.manager.subscribers.publish(|| Event::Finished { run: Arc::new(record.clone()) });

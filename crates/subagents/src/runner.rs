@@ -22,6 +22,12 @@ pub trait Runner: Send + Sync + 'static {
     /// The manager stops a run by dropping this future, so clean up in `Drop`.
     async fn run(&self, child: Child) -> Result<String, RunError>;
 
+    /// `text` without the secrets that the runner knows of. Prompts pass through this before they
+    /// are shown, stored or sent.
+    fn conceal(&self, text: String) -> String {
+        text
+    }
+
     /// The name that records and policy rules know it by.
     fn host(&self) -> &'static str {
         "native"
@@ -36,6 +42,10 @@ impl<R: Runner + ?Sized> Runner for Arc<R> {
 
     async fn run(&self, child: Child) -> Result<String, RunError> {
         R::run(self, child).await
+    }
+
+    fn conceal(&self, text: String) -> String {
+        R::conceal(self, text)
     }
 
     fn host(&self) -> &'static str {

@@ -12,6 +12,13 @@ pub fn read(path: &Path, max_bytes: usize) -> io::Result<String> {
     decode(read_into(Vec::with_capacity(size + 1), file, max_bytes)?)
 }
 
+/// `path` for people, with the home directory written as `~`.
+pub fn short_path(path: &Path) -> String {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    let under_home = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+    under_home.as_deref().unwrap_or(path).display().to_string()
+}
+
 /// Like [`read`], but a missing file has no text.
 pub fn read_or_empty(path: &Path, max_bytes: usize) -> io::Result<String> {
     match read(path, max_bytes) {

@@ -30,7 +30,11 @@ impl<'a> Draft<'a> {
 
     pub fn file(&self) -> String {
         let App { paths, project, .. } = self.app;
-        paths.short(&if self.in_project { project.config_file() } else { paths.config_file() })
+        subagents::text_file::short_path(&if self.in_project {
+            project.config_file()
+        } else {
+            paths.config_file()
+        })
     }
 
     pub fn title(&self) -> String {

@@ -71,6 +71,10 @@ impl Runner for NativeRunner {
         self.providers.catalogue().clone()
     }
 
+    fn conceal(&self, text: String) -> String {
+        self.providers.secrets().hide_in_content(text)
+    }
+
     async fn run(&self, child: Child) -> Result<String, RunError> {
         Session::open(self, child)?.run().await
     }

@@ -7,7 +7,7 @@ use subagents::{Child, ErrorKind, Purpose, RunError, Usage};
 
 use super::NativeRunner;
 use crate::transcript::Entry;
-use crate::wire::{Failure, FailureKind, Reply, Request};
+use crate::wire::{Failure, FailureKind, Output, Reply, Request};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A server that asks for a longer wait has failed, as far as a waiting operator is concerned.
@@ -41,37 +41,33 @@ impl NativeRunner {
             .endpoint(request.model)
             .ok_or_else(|| SendError::Fatal(unreachable()))?;
         let request = Request { max_output: self.providers.max_output(request.model), ..request };
-        let count = |usage: Usage| {
-            child.add_usage(usage, request.model.cost.map(|price| usage.cost(price)));
-        };
         let mut retries = 0;
         loop {
             child.begin_request(&pair, purpose).map_err(SendError::Fatal)?;
             child.set_activity(if purpose == Purpose::Turn { "thinking" } else { "compacting" });
-            let mut written = 0;
-            let on_text = |text: &str| {
-                written += text.len();
-                if purpose == Purpose::Turn {
-                    child.set_activity("writing");
-                    child.emit_text(text);
+            let mut bill = Bill { child, request, output_bytes: 0, known: None };
+            let on_output = |output: Output<'_>| match output {
+                Output::Text(text) => {
+                    bill.output_bytes += text.len();
+                    if purpose == Purpose::Turn {
+                        child.set_activity("writing");
+                        child.emit_text(text);
+                    }
                 }
+                Output::Other(bytes) => bill.output_bytes += bytes,
             };
             let Failure { kind, message, usage } =
-                match endpoint.send(&request, self.options.stream_timeout, on_text).await {
+                match endpoint.send(&request, self.options.stream_timeout, on_output).await {
                     Ok(mut reply) => {
-                        let usage = reply.usage.unwrap_or_else(|| {
-                            estimate(&request, Entry::Assistant(reply.turn.clone()).tokens())
-                        });
+                        let usage = reply.usage.unwrap_or_else(|| bill.estimate());
                         reply.turn.context_tokens = usage.total();
-                        count(usage);
+                        bill.known = Some(usage);
                         return Ok(reply);
                     }
                     Err(failure) => failure,
                 };
-            // A reply that broke off is billed all the same.
-            let broken_off =
-                (written > 0).then(|| estimate(&request, PromptPreview::estimate_tokens(written)));
-            usage.or(broken_off).into_iter().for_each(count);
+            bill.known = usage;
+            drop(bill);
 
             let message =
                 self.providers.secrets().hide_in_error(format!("{}: {message}", pair.model));
@@ -99,11 +95,34 @@ impl NativeRunner {
     }
 }
 
-/// For a server that reports no usage, which must not run for free under a cost limit.
-fn estimate(request: &Request<'_>, output: u64) -> Usage {
-    let tools =
-        request.tools.iter().map(|tool| tool.description.len() + tool.schema.to_string().len());
-    let fixed = PromptPreview::estimate_tokens(request.system.len() + tools.sum::<usize>());
-    let input = fixed + request.history.iter().map(Entry::tokens).sum::<u64>();
-    Usage { input, output, estimated: true, ..Usage::default() }
+/// Counts one request when dropped, since a reply that breaks off or is stopped is billed too.
+struct Bill<'a> {
+    child: &'a Child,
+    request: Request<'a>,
+    output_bytes: usize,
+    known: Option<Usage>,
+}
+
+impl Bill<'_> {
+    /// A server that reports no usage must not run for free under a cost limit.
+    fn estimate(&self) -> Usage {
+        let Request { tools, system, history, .. } = self.request;
+        let tools = tools.iter().map(|tool| tool.description.len() + tool.schema.to_string().len());
+        let fixed = PromptPreview::estimate_tokens(system.len() + tools.sum::<usize>());
+        Usage {
+            input: fixed + history.iter().map(Entry::tokens).sum::<u64>(),
+            output: PromptPreview::estimate_tokens(self.output_bytes),
+            estimated: true,
+            ..Usage::default()
+        }
+    }
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        if let Some(usage) = self.known.or_else(|| (self.output_bytes > 0).then(|| self.estimate()))
+        {
+            self.child.add_usage(usage, self.request.model.cost.map(|price| usage.cost(price)));
+        }
+    }
 }

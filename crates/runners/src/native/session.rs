@@ -98,6 +98,9 @@ impl<'a> Session<'a> {
         let mut cuts = 0;
         for turn_number in 1..=max_turns {
             let is_last = turn_number == max_turns;
+            if is_last {
+                self.child.close_steering();
+            }
             self.take_messages()?;
             if is_last {
                 self.note(LAST_TURN)?;
@@ -157,7 +160,9 @@ impl<'a> Session<'a> {
             return Ok(true);
         }
         if !self.delegation.owes_outcomes() {
-            return Ok(false);
+            // A message that slips in just now is still read.
+            self.child.close_steering();
+            return self.take_messages();
         }
         self.child.set_activity("waiting for subagents");
         let steering = tokio::select! {

@@ -6,9 +6,11 @@ use serde_json::{Value, json};
 use subagents::{Child, ErrorKind, Purpose, RunError, Task, Touch, Usage};
 
 use super::rpc::{Rpc, check, failure};
+use crate::secrets::Secrets;
 use crate::turn_limit::{LAST_TURN, out_of_turns};
 
-pub(super) struct Conversation {
+pub(super) struct Conversation<'a> {
+    secrets: &'a Secrets,
     /// The task, until a pi has been given it.
     first_prompt: Option<Value>,
     max_turns: u32,
@@ -24,8 +26,8 @@ fn prompt(text: &str) -> Value {
     json!({ "type": "prompt", "message": format!("{guard}{text}"), "streamingBehavior": "steer" })
 }
 
-impl Conversation {
-    pub fn new(task: &Task) -> Self {
+impl<'a> Conversation<'a> {
+    pub fn new(task: &Task, secrets: &'a Secrets) -> Self {
         let max_turns = task.max_turns.map_or(u32::MAX, u32::from);
         let text = if task.prompt.trim().is_empty() { "Go on." } else { &task.prompt };
         let mut first = prompt(&if max_turns == 1 {
@@ -37,7 +39,7 @@ impl Conversation {
             |image| json!({ "type": "image", "data": image.base64, "mimeType": image.media_type }),
         );
         first["images"] = images.collect();
-        Self { first_prompt: Some(first), max_turns, turns: 0, touches: HashMap::new() }
+        Self { secrets, first_prompt: Some(first), max_turns, turns: 0, touches: HashMap::new() }
     }
 
     pub async fn hold(&mut self, child: &Child, pi: &mut Rpc) -> Result<String, RunError> {
@@ -81,15 +83,14 @@ impl Conversation {
                     }
                 }
                 "tool_execution_start" => {
-                    child.set_activity(format!(
-                        "{} {}{}",
-                        text("/toolName"),
-                        text("/args/path"),
-                        text("/args/command")
-                    ));
-                    let touch = match text("/toolName") {
-                        "read" => Some(Touch::Read(text("/args/path").into())),
-                        "edit" | "write" => Some(Touch::Changed(text("/args/path").into())),
+                    let [tool, path, command] =
+                        ["/toolName", "/args/path", "/args/command"].map(text);
+                    child.set_activity(
+                        self.secrets.hide_in_content(format!("{tool} {path}{command}")),
+                    );
+                    let touch = match tool {
+                        "read" => Some(Touch::Read(path.into())),
+                        "edit" | "write" => Some(Touch::Changed(path.into())),
                         _ => None,
                     };
                     self.touches.extend(touch.map(|touch| (text("/toolCallId").into(), touch)));
@@ -105,9 +106,13 @@ impl Conversation {
                 }
                 "compaction_end" => count(child, &record["result"]["usage"]),
                 "auto_retry_start" => {
-                    child.emit_notice(format!("pi retries: {}", text("/errorMessage")));
+                    let notice = format!("pi retries: {}", text("/errorMessage"));
+                    child.emit_notice(self.secrets.hide_in_content(notice));
                 }
-                "agent_settled" if unconfirmed == 0 => return outcome,
+                "agent_settled" if unconfirmed == 0 => {
+                    // After a failure, the pi of a failover may still read a message.
+                    return outcome.inspect(|_| child.close_steering());
+                }
                 _ => {}
             }
         }

@@ -15,6 +15,7 @@ use tokio::process::Command;
 use self::conversation::Conversation;
 use self::rpc::{Rpc, failure};
 use crate::ParentLink;
+use crate::secrets::Secrets;
 
 /// Runs each child as a `pi` process in RPC mode.
 ///
@@ -24,6 +25,7 @@ use crate::ParentLink;
 pub struct PiRunner {
     options: PiOptions,
     catalogue: Catalogue,
+    secrets: Secrets,
 }
 
 /// How a [`PiRunner`] works.
@@ -41,6 +43,11 @@ pub struct PiOptions {
 
 pub(crate) fn session_path(dir: &Path, id: &RunId) -> PathBuf {
     dir.join(format!("{id}.pi.jsonl"))
+}
+
+/// Pi passes on a server's error as it is, and that may quote the key.
+fn conceal(secrets: &Secrets, error: &RunError) -> RunError {
+    RunError::new(error.kind, secrets.hide_in_content(error.message.to_string()))
 }
 
 impl PiOptions {
@@ -63,10 +70,15 @@ impl PiRunner {
     pub async fn load(options: PiOptions, preferences: Preferences) -> Result<Self, RunError> {
         let mut command = options.command();
         command.arg("--no-session");
-        let mut pi = Rpc::start(command)?;
-        let listing = pi.query("get_available_models").await?;
+        let secrets = Secrets::in_environment();
+        let mut pi = Rpc::start(command, None)?;
+        let listing = pi.query("get_available_models").await.map_err(|e| conceal(&secrets, &e))?;
         pi.close().await;
-        Ok(Self { catalogue: catalogue::read(&listing, &options.agent_dir, preferences), options })
+        Ok(Self {
+            catalogue: catalogue::read(&listing, &options.agent_dir, preferences),
+            options,
+            secrets,
+        })
     }
 
     /// Starts pi on the child's pair. Pi would settle for a near match, so its state is checked.
@@ -83,7 +95,7 @@ impl PiRunner {
         };
         ParentLink::pass_to(&mut command, child.id(), self.options.root_socket.as_deref());
 
-        let mut pi = Rpc::start(command)?;
+        let mut pi = Rpc::start(command, Some(child))?;
         let state = pi.query("get_state").await?;
         let has = [&state["model"]["provider"], &state["model"]["id"], &state["thinkingLevel"]];
         let [provider, id, level] = has.map(|value| value.as_str().unwrap_or("?"));
@@ -114,14 +126,15 @@ impl Runner for PiRunner {
         });
         let system_prompt = system_prompt
             .map_err(|error| failure(format!("cannot be given its prompt: {error}")))?;
-        let mut conversation = Conversation::new(child.task());
+        let mut conversation = Conversation::new(child.task(), &self.secrets);
         loop {
-            let mut pi = self.start(&child, system_prompt.path()).await?;
+            let started = self.start(&child, system_prompt.path()).await;
+            let mut pi = started.map_err(|error| conceal(&self.secrets, &error))?;
             let outcome = conversation.hold(&child, &mut pi).await;
             pi.close().await;
             match outcome {
                 Ok(answer) => return Ok(answer),
-                Err(error) => child.fail_over(error).await?,
+                Err(error) => child.fail_over(conceal(&self.secrets, &error)).await?,
             }
         }
     }

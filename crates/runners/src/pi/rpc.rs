@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use serde_json::{Value, json};
-use subagents::{ErrorKind, RunError};
+use subagents::{Child, ErrorKind, RunError};
 use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio_util::codec::{FramedRead, LinesCodec};
 
+use crate::supervised::{GRACE, Supervised};
+
 const MAX_LINE_BYTES: usize = 256 << 20;
 const REPLY_TIMEOUT: Duration = Duration::from_mins(1);
-const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Pi ends when its stdin closes, so it ends with this value and with this process.
+/// Pi ends when its stdin closes, so it does not outlive this process, even one that is killed.
 pub(super) struct Rpc {
-    process: Child,
+    process: Supervised,
     input: ChildStdin,
     output: FramedRead<ChildStdout, LinesCodec>,
     /// Gives the last line of pi's stderr once it has exited.
@@ -29,7 +30,7 @@ pub(super) fn failure(what: impl std::fmt::Display) -> RunError {
 }
 
 impl Rpc {
-    pub fn start(mut command: Command) -> Result<Self, RunError> {
+    pub fn start(mut command: Command, owner: Option<&Child>) -> Result<Self, RunError> {
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -48,7 +49,7 @@ impl Rpc {
             line.ok().filter(|line| !line.trim().is_empty()).unwrap_or(last)
         });
         Ok(Self {
-            process,
+            process: Supervised::new(process, owner),
             input,
             output: FramedRead::new(output, codec()),
             complaint: tokio::spawn(last_line),
@@ -70,7 +71,7 @@ impl Rpc {
                 return Ok(record);
             }
         }
-        let complaint = tokio::time::timeout(EXIT_TIMEOUT, &mut self.complaint).await;
+        let complaint = tokio::time::timeout(GRACE, &mut self.complaint).await;
         Err(failure(format!(
             "exited early: {}",
             complaint.ok().and_then(Result::ok).unwrap_or_default()
@@ -106,12 +107,9 @@ impl Rpc {
 
     /// Waits for pi to finish writing its session, so that another pi can take it up.
     pub async fn close(self) {
-        let Self { mut process, input, output, .. } = self;
-        drop(input);
-        let exit = async { tokio::join!(output.count(), process.wait()) };
-        if tokio::time::timeout(EXIT_TIMEOUT, exit).await.is_err() {
-            let _ = process.kill().await;
-        }
+        drop(self.input);
+        let _ = tokio::time::timeout(GRACE, self.output.count()).await;
+        self.process.end().await;
     }
 }
 

@@ -1,5 +1,7 @@
 //! Between our transcript and rig's messages.
 
+use std::collections::HashMap;
+
 use rig_core::completion::CompletionResponse;
 use rig_core::message::{
     AssistantContent, AssistantMessage, CallId, ImageMediaType, Message, MimeType, Opaque, Origin,
@@ -16,7 +18,7 @@ const LOCAL_ID: &str = "local:";
 
 pub(super) fn messages(history: &[Entry]) -> Vec<Message> {
     let mut messages = Vec::with_capacity(history.len());
-    for entry in history {
+    for entry in in_call_order(history) {
         let content = match entry {
             Entry::Assistant(turn) => {
                 messages.extend(assistant(turn));
@@ -45,6 +47,24 @@ pub(super) fn messages(history: &[Entry]) -> Vec<Message> {
         }
     }
     messages
+}
+
+/// Results are stored as they come. Where calls have no ids, as on Gemini, only their order says
+/// which result is whose.
+fn in_call_order(history: &[Entry]) -> Vec<&Entry> {
+    let mut entries: Vec<_> = history.iter().collect();
+    for exchange in entries.chunk_by_mut(|_, next| matches!(next, Entry::ToolResult { .. })) {
+        if let [Entry::Assistant(turn), results @ ..] = exchange
+            && results.len() > 1
+        {
+            let places: HashMap<_, _> = turn.calls().map(|call| &call.id).zip(0_usize..).collect();
+            results.sort_by_key(|result| match result {
+                Entry::ToolResult { call_id, .. } => places.get(call_id).copied(),
+                _ => None,
+            });
+        }
+    }
+    entries
 }
 
 fn assistant(turn: &Turn) -> Option<Message> {
@@ -129,4 +149,24 @@ pub(super) fn turn(response: &CompletionResponse, model: &Model, api: Api) -> Tu
 fn call_id_from(stored: &str) -> CallId {
     let local = stored.strip_prefix(LOCAL_ID).and_then(|id| serde_json::from_value(json!(id)).ok());
     local.map_or_else(|| CallId::from_wire(stored), CallId::Local)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_go_out_in_the_order_of_their_calls() {
+        let call = |id| json!({ "type": "tool_call", "id": id, "name": "read", "arguments": {} });
+        let result = |id: &str| Entry::ToolResult {
+            call_id: id.into(),
+            name: "read".into(),
+            text: String::new(),
+            is_error: false,
+        };
+        let turn =
+            serde_json::from_value(json!({ "parts": [call("slow"), call("fast")] })).unwrap();
+        let history = [Entry::Assistant(turn), result("fast"), result("slow")];
+        assert_eq!(in_call_order(&history), [&history[0], &history[2], &history[1]]);
+    }
 }

@@ -8,7 +8,7 @@ mod request;
 
 pub(crate) use builtin::Builtin;
 pub(crate) use endpoint::Endpoint;
-pub(crate) use request::{Failure, FailureKind, Reply, Request, tells_of_overflow};
+pub(crate) use request::{Failure, FailureKind, Output, Reply, Request, tells_of_overflow};
 
 /// An error with its causes, since the outermost message of an HTTP error seldom says what happened.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {

@@ -48,6 +48,14 @@ pub(crate) struct Request<'a> {
     pub tools: &'a [&'a ToolSpec],
 }
 
+/// A piece of a reply that is under way.
+#[derive(Clone, Copy)]
+pub(crate) enum Output<'a> {
+    Text(&'a str),
+    /// So many bytes of thinking or of a tool call.
+    Other(usize),
+}
+
 pub(crate) struct Reply {
     pub turn: Turn,
     /// Whether the token limit ended it.
@@ -85,7 +93,7 @@ impl Endpoint {
         &self,
         request: &Request<'_>,
         stall: Duration,
-        mut on_text: impl FnMut(&str),
+        mut on_output: impl FnMut(Output<'_>),
     ) -> Result<Reply, Failure> {
         let model =
             self.connect(&request.model.id).map_err(|e| Failure::new(FailureKind::Lasting, e))?;
@@ -96,12 +104,13 @@ impl Endpoint {
                 Ok(None) => break None,
                 Ok(Some(Ok(Item::Event(StreamEvent::Text { text, .. })))) => {
                     received += text.len();
-                    on_text(&text);
+                    on_output(Output::Text(&text));
                 }
                 Ok(Some(Ok(Item::Event(
                     StreamEvent::Reasoning { text, .. } | StreamEvent::Arguments { json: text, .. },
                 )))) => {
                     received += text.len();
+                    on_output(Output::Other(text.len()));
                 }
                 Ok(Some(Ok(_))) => {}
                 Ok(Some(Err(error))) => break Some(classify(&error)),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::index::Entry;
 use super::words::{MAX_FOLDED_BYTES, Offsets, Word, byte_set, each, has, pair_set, span, words};
-use crate::Model;
+use crate::{Level, Model};
 
 /// What someone typed to find a model. Its words may come in any order or be run together.
 #[derive(Clone, Debug, Default)]
@@ -68,6 +68,10 @@ impl Query {
     pub fn new(text: &str) -> Self {
         let text = text.trim();
         let text = &text[..text.floor_char_boundary(Self::MAX_BYTES)];
+        // A whole spec may be pasted in.
+        let is_level = |end: &str| end.parse::<Level>().is_ok_and(|level| level.rank().is_some());
+        let text =
+            text.rsplit_once(':').filter(|(_, end)| is_level(end)).map_or(text, |(model, _)| model);
         let mut terms: Vec<Term> = Vec::new();
         let mut previous: Option<Word> = None;
         for word in words(text) {

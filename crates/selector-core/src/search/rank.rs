@@ -17,7 +17,7 @@ pub(super) fn hits(
     if query.is_empty() {
         return Vec::new();
     }
-    let names_version = query.has_digits();
+    let has_digits = query.has_digits();
     let mut ranked = Vec::new();
     for (position, entry, text) in catalogue.search_index().having(query.pairs(tolerance)) {
         if let Some(placement) = query.place(entry, text, tolerance)
@@ -26,7 +26,7 @@ pub(super) fn hits(
             let whole_id = placement.covered.trailing_ones() as usize >= entry.id_end;
             let spelled_out = whole_id && spells_out(query, catalogue, position);
             ranked.push(
-                rank(entry, &placement, names_version, spelled_out) << POSITION_BITS
+                rank(entry, &placement, has_digits, spelled_out) << POSITION_BITS
                     | position as u128,
             );
         }
@@ -51,18 +51,21 @@ fn spells_out(query: &Query, catalogue: &Catalogue, position: usize) -> bool {
 }
 
 /// Lower is better. The criteria, weightiest first, are packed into one number to sort quickly.
-fn rank(entry: &Entry, placement: &Placement, names_version: bool, spelled_out: bool) -> u128 {
+fn rank(entry: &Entry, placement: &Placement, has_digits: bool, spelled_out: bool) -> u128 {
     let unasked = entry.telling & !placement.covered;
     let asked = entry.telling & placement.covered;
     // `gpt` wants the newest of a family, whatever it is called. `gpt 5` and `gpt mini` want
     // that very model, so words after theirs make another one.
-    let other_variant = match asked.checked_ilog2() {
-        Some(last) if last >= entry.version_at.trailing_zeros() => {
-            let open_version = if names_version { 0 } else { entry.version_at };
-            ((unasked & !open_version) >> entry.version_at.trailing_zeros()).count_ones()
-        }
-        _ => 0,
-    };
+    let version_start = entry.version_at.trailing_zeros();
+    let is_specific = entry.version_at != 0 && (has_digits || asked >> version_start != 0);
+    let open_version =
+        if asked & entry.version_at == 0 && (!has_digits || placement.outside_id == 0) {
+            entry.version_at
+        } else {
+            0
+        };
+    let other_variant =
+        if is_specific { ((unasked & !open_version) >> version_start).count_ones() } else { 0 };
     let criteria: [(u32, u32); 9] = [
         (u32::from(!spelled_out), 1),
         (placement.cost, 12),

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use selector_core::{
-    Action, Answer, Chooser, Failover, Level, Policy, Refusal, RefusalKind, Rule, SelectionRequest,
-    SpawnSelectionProvider,
+    Action, Answer, Choice, Chooser, Decider, Failover, Level, Policy, Preferences, Refusal,
+    RefusalKind, Rule, SelectionRequest, SpawnSelectionProvider,
 };
 
 use crate::{pair, request};
@@ -75,6 +75,22 @@ fn a_proposal_is_accepted_only_within_bounds() {
 }
 
 #[test]
+fn accept_takes_a_level_or_a_preset_as_choose_does() {
+    for pattern in ["lab/small:low", "small:low", "cheap"] {
+        for (spec, accepted) in [("lab/small:low", true), ("lab/small:high", false)] {
+            let mut request = proposing(spec);
+            let presets = [("cheap".into(), "lab/small:low".into())].into();
+            request.catalogue = request
+                .catalogue
+                .with_preferences(Preferences { presets, ..Preferences::default() });
+            let outcome =
+                decide(&accept(pattern, Level::Max), request).map_err(|refusal| refusal.kind);
+            assert_eq!(outcome.err(), (!accepted).then_some(RefusalKind::NoProvider), "{pattern}");
+        }
+    }
+}
+
+#[test]
 fn a_refusal_says_why_each_rule_passed() {
     let policy = Policy::new([
         choose("one", "lab/small:low").for_agent("explore"),
@@ -118,4 +134,15 @@ fn in_a_failover_the_answer_that_named_the_failed_model_steps_aside() {
     request.failover = Some(Failover { from: pair("lab/big:low"), reason: "500".into() });
     let policy = accept("*", Level::Max).with_answer("lab/big:low");
     assert_eq!(decide(&policy, request).unwrap(), "lab/small:low by policy a");
+}
+
+#[test]
+fn a_denial_holds_for_a_resume_and_no_other_rule_does() {
+    let stored = Choice { pair: pair("lab/big:high"), decided_by: Decider::Operator, rule: None };
+    let readmit = |rule| {
+        Policy::new([rule]).readmit(Arc::new(request("task")), &stored).now_or_never().unwrap()
+    };
+    assert_eq!(readmit(choose("cheap", "lab/small:low")), Ok(()));
+    let refusal = readmit(Rule::new("none", Action::Deny("Not today.".into()))).unwrap_err();
+    assert_eq!(refusal.kind, RefusalKind::Denied);
 }

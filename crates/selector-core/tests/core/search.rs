@@ -62,6 +62,7 @@ fn the_first_hit_is_what_was_meant() {
         ("minimaxm27", "minimax/MiniMax-M2.7"),
         ("deepseek", "deepseek/deepseek-v4-pro"),
         ("deepseek pro", "deepseek/deepseek-v4-pro"),
+        ("azure/gpt-5.4-mini:high", "azure/gpt-5.4-mini"),
         ("acme 5", "acme/m5"),
         ("def", "openai/gpt-4o"),
     ] {

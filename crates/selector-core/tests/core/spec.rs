@@ -71,6 +71,7 @@ fn a_list_prefers_the_parent_and_then_the_first_available() {
     let list = "gone/x:low, lab/small:off, shared:low";
     assert_eq!(answer(list, None), "lab/small:off");
     assert_eq!(answer(list, Some("zeta/shared")), "zeta/shared:low");
+    assert!(answer("lab/smlal:low, lab/big:off", None).ends_with("did you mean lab/small?"));
     assert_eq!(answer("lab/small,gone/x:low", None), "lab/small:low");
 }
 

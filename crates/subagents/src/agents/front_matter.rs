@@ -5,6 +5,9 @@
 
 use serde::de::DeserializeOwned;
 
+/// Generated descriptions hold example dialogues, whose lines look like keys.
+const EXAMPLE_LABELS: [&str; 5] = ["example", "examples", "context", "user", "assistant"];
+
 /// One top-level key, and its value with any continuation lines.
 #[derive(Debug)]
 pub(super) struct Entry<'a> {
@@ -31,7 +34,12 @@ pub(super) fn split(text: &str) -> Result<(Vec<Entry<'_>>, String), Fault> {
             let body: Vec<_> = lines.map(|(_, line)| line).collect();
             return Ok((entries, body.join("\n").trim().to_owned()));
         }
-        match (key_and_value(line), entries.last_mut()) {
+        let in_description =
+            entries.last().is_some_and(|entry| entry.key.eq_ignore_ascii_case("description"));
+        let is_prose = |key: &str| {
+            in_description && EXAMPLE_LABELS.iter().any(|label| label.eq_ignore_ascii_case(key))
+        };
+        match (key_and_value(line).filter(|(key, _)| !is_prose(key)), entries.last_mut()) {
             (Some((key, value)), _) => {
                 entries.push(Entry { line: number, key, value: value.into() });
             }

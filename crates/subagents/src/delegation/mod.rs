@@ -111,6 +111,7 @@ impl Delegation {
     }
 
     async fn subagent(&self, call: Call) -> Reply {
+        call.resume.as_ref().map(|id| self.own_child(id)).transpose()?;
         let child = self.manager.spawn(self.caller.as_ref(), call).map_err(|e| e.to_string())?;
         if !child.in_background() {
             return report(&child.join().await);
@@ -168,7 +169,9 @@ impl Delegation {
         };
         let caller =
             self.caller.as_ref().map(|caller| &caller.id).or(self.manager.outer_parent.as_ref());
-        let record = record.filter(|record| record.parent.as_ref() == caller);
+        // An outside caller has no id, so its children are those of its directory.
+        let is_here = |record: &Record| self.caller.is_some() || record.dir == self.manager.dir;
+        let record = record.filter(|record| record.parent.as_ref() == caller && is_here(record));
         Ok((record.ok_or_else(|| format!("You have no subagent `{id}`."))?, live))
     }
 }

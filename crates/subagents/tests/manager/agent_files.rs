@@ -33,6 +33,12 @@ fn a_description_is_text_however_it_is_written() {
 }
 
 #[test]
+fn an_example_dialogue_belongs_to_the_description() {
+    let agent = parse("description: Use it.\nExamples:\nuser: hi\ncolor: red").unwrap();
+    assert_eq!(agent.description, "Use it. Examples: user: hi");
+}
+
+#[test]
 fn tools_read_the_same_in_every_form_and_under_other_hosts_names() {
     for tools in
         ["read, find", "Read Glob", "[Read, \"Glob\"]", "\n  - read\n  - find", "\n- read\n- glob"]
