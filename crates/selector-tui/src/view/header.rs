@@ -15,7 +15,7 @@ pub(super) fn subject(request: &SelectionRequest) -> String {
     format!("{} · {}", who.trim_start(), request.description)
 }
 
-/// `claude in /work/app`
+/// `claude in ~/shop`
 pub(super) fn origin(request: &SelectionRequest) -> Option<String> {
     let project = request.project.as_ref().map(|project| format!("in {project}"));
     let host = Some(request.host.to_string()).filter(|host| !host.is_empty());
