@@ -10,7 +10,7 @@ use selector_tui::Screen;
 use subagents::{Manager, Tool, ToolSet};
 
 use crate::app::App;
-use crate::args::{AskArgs, RunnerKind};
+use crate::args::{AskArgs, GateArgs, ProposalArgs, RunnerKind};
 use crate::socket::{RootSocket, Uplink};
 
 pub type Provider = Arc<dyn SpawnSelectionProvider>;
@@ -60,6 +60,15 @@ impl Standing {
 
     pub fn is_inherited(&self) -> bool {
         self.parent.is_some()
+    }
+
+    /// The spec to propose. Under a root, an answer in advance is a mere proposal.
+    pub fn proposed_model<'a>(
+        &self,
+        gate: &'a GateArgs,
+        proposal: &'a ProposalArgs,
+    ) -> Option<&'a String> {
+        gate.choose.as_ref().filter(|_| self.is_inherited()).or(proposal.model.as_ref())
     }
 
     /// The socket at which processes under this one's children are to ask.

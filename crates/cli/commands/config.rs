@@ -25,7 +25,7 @@ pub async fn main(ConfigArgs { action, project: in_project }: ConfigArgs) -> any
         Some(ConfigAction::Unset { key }) => {
             let removal = Assignment::removal(&key);
             // A key that is no setting can be removed if it is there. Otherwise it is a slip.
-            let file = if in_project { project.config_file() } else { paths.config_file() };
+            let file = edit::file(&paths, &project, in_project);
             let table = std::fs::read_to_string(file)
                 .ok()
                 .and_then(|text| text.parse::<toml::Table>().ok());

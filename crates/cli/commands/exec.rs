@@ -51,7 +51,7 @@ impl SpawnSelectionProvider for ByDepth {
 pub async fn main(args: ExecArgs) -> anyhow::Result<Exit> {
     let app = App::load(&args.gate)?;
     let mut standing = Standing::of(&app);
-    let request = request(&args, catalogue(&app, &args)?, standing.is_inherited())?;
+    let request = request(&args, catalogue(&app, &args)?, &standing)?;
     let runner = Arc::new(CommandRunner::new(
         request.catalogue.clone(),
         args.command,
@@ -65,11 +65,12 @@ pub async fn main(args: ExecArgs) -> anyhow::Result<Exit> {
             .host_handles_signals()
             .start()
     };
-    let command =
-        standing.provider(&app, args.gate.choose.as_ref(), &Operator::of(&args.ask, false), form);
-    let descendants = match Operator::of(&args.ask, false) {
-        absent if args.ask.no_ask => standing.provider(&app, None, &absent, form),
-        _ => standing.remote_provider(&app, None),
+    let operator = Operator::of(&args.ask, false);
+    let command = standing.provider(&app, args.gate.choose.as_ref(), &operator, form);
+    let descendants = if args.ask.no_ask {
+        standing.provider(&app, None, &operator, form)
+    } else {
+        standing.remote_provider(&app, None)
     };
     let manager = app
         .manager(
@@ -121,13 +122,11 @@ fn catalogue(app: &App, args: &ExecArgs) -> anyhow::Result<Catalogue> {
 fn request(
     args: &ExecArgs,
     catalogue: Catalogue,
-    inherited: bool,
+    standing: &Standing,
 ) -> anyhow::Result<SelectionRequest> {
     let mut proposal = Proposal::default();
     if !catalogue.is_empty() {
-        if let Some(spec) =
-            args.gate.choose.as_ref().filter(|_| inherited).or(args.proposal.model.as_ref())
-        {
+        if let Some(spec) = standing.proposed_model(&args.gate, &args.proposal) {
             proposal = catalogue.proposal(spec, None)?;
         }
         let level =

@@ -31,7 +31,7 @@ pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     let mut standing = Standing::of(&app);
     let resumed =
         args.resume.as_deref().map(|id| super::runs::find(&app.store(), id)).transpose()?;
-    let call = call(&args, resumed.as_ref(), standing.is_inherited())?;
+    let call = call(&args, resumed.as_ref(), &standing)?;
     if let Some(pair) =
         resumed.as_ref().and_then(Record::pair).filter(|_| args.gate.choose.is_some())
     {
@@ -82,7 +82,7 @@ pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     }
 }
 
-fn call(args: &RunArgs, resumed: Option<&Record>, inherited: bool) -> anyhow::Result<Call> {
+fn call(args: &RunArgs, resumed: Option<&Record>, standing: &Standing) -> anyhow::Result<Call> {
     let prompt = match &args.prompt {
         Some(prompt) => {
             if !io::stdin().is_terminal()
@@ -108,13 +108,7 @@ fn call(args: &RunArgs, resumed: Option<&Record>, inherited: bool) -> anyhow::Re
     Ok(Call {
         description: args.proposal.description.clone(),
         agent: args.agent.clone(),
-        // Under a root, an answer in advance is a mere proposal.
-        model: args
-            .gate
-            .choose
-            .clone()
-            .filter(|_| inherited)
-            .or_else(|| args.proposal.model.clone()),
+        model: standing.proposed_model(&args.gate, &args.proposal).cloned(),
         thinking: args.proposal.thinking.clone(),
         resume: resumed.map(|record| record.id.clone()),
         isolated: args.worktree.then_some(true),

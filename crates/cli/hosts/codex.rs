@@ -7,7 +7,7 @@ use selector_core::{Catalogue, Input, Level, Model, Pair, PromptPreview, Selecti
 use serde_json::{Map, Value, json};
 use subagents::text_file;
 
-use super::{HookInput, listing, pinned, probe, propose, propose_what_is_fixed};
+use super::{HookInput, listing, pinned, probe, propose, with_efforts};
 use crate::app::App;
 
 const PROVIDER: &str = "codex";
@@ -40,11 +40,7 @@ fn model(entry: &Value) -> Option<Model> {
     let efforts = entry["supported_reasoning_levels"].as_array().into_iter().flatten();
     let levels: Vec<_> =
         efforts.filter_map(|entry| level(entry["effort"].as_str().or(entry.as_str())?)).collect();
-    let mut model = Model::new(PROVIDER, slug).with_levels(if levels.is_empty() {
-        vec![Level::AUTO]
-    } else {
-        levels
-    });
+    let mut model = with_efforts(Model::new(PROVIDER, slug), levels);
     model.context = entry["context_window"].as_u64();
     model.input =
         serde_json::from_value::<Input>(entry["input_modalities"].clone()).unwrap_or_default();
@@ -118,7 +114,7 @@ pub(super) async fn request(app: &App, input: &HookInput) -> anyhow::Result<Sele
         input.argument("model"),
         input.argument("reasoning_effort").and_then(level),
     );
-    propose_what_is_fixed(&mut request);
+
     Ok(request)
 }
 

@@ -95,6 +95,11 @@ impl HookHost {
     }
 }
 
+/// A model that takes no effort has only the host's own choice.
+fn with_efforts(model: Model, efforts: Vec<Level>) -> Model {
+    if efforts.is_empty() { model.with_levels([Level::AUTO]) } else { model.with_levels(efforts) }
+}
+
 /// What is left of `catalogue` when the host will use `model`, or `level`, whatever it is told.
 fn pinned(catalogue: &Catalogue, model: Option<Model>, level: Option<&Level>) -> Catalogue {
     let all = || catalogue.iter().map(|model| Model::clone(model)).collect();
@@ -117,10 +122,8 @@ fn propose(request: &mut SelectionRequest, model: Option<&str>, level: Option<Le
         if model.is_some() { asked } else { parent.map(|pair| pair.model.clone()) };
     request.proposal.thinking = level
         .or_else(|| parent.map(|pair| pair.thinking.clone()).filter(|level| *level != Level::AUTO));
-}
 
-/// Where only one choice is left, that is what the caller is really asking for.
-fn propose_what_is_fixed(request: &mut SelectionRequest) {
+    // Where only one choice is left, that is what the caller is really asking for.
     if request.catalogue.len() == 1 {
         (request.proposal.model, request.proposal.unavailable) =
             (Some(request.catalogue[0].key()), None);

@@ -1,5 +1,7 @@
 //! Saving changes to a settings file, with everything else in it left as it is.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, anyhow, bail, ensure};
 use runners::{Providers, atomic_file};
 use toml_edit::{Document, DocumentMut, Item, TableLike};
@@ -9,6 +11,11 @@ use super::{Assignment, Layers, Setting, Source};
 use crate::paths::Paths;
 use crate::project::Project;
 
+/// The file that [`save`] changes.
+pub fn file(paths: &Paths, project: &Project, in_project: bool) -> PathBuf {
+    if in_project { project.config_file() } else { paths.config_file() }
+}
+
 /// Merges `changes` into the latest version of the user's file, or of the project's.
 pub fn save(
     paths: &Paths,
@@ -16,7 +23,7 @@ pub fn save(
     in_project: bool,
     changes: &[Assignment],
 ) -> anyhow::Result<()> {
-    let path = if in_project { project.config_file() } else { paths.config_file() };
+    let path = file(paths, project, in_project);
     if in_project {
         ensure!(project.is_trusted, project.untrusted_message());
         check_for_project(paths, project, changes)?;

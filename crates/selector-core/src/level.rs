@@ -61,6 +61,12 @@ impl Level {
         Self::ORDERED.iter().position(|level| discriminant(level) == discriminant(self))
     }
 
+    /// `spec` without a last `:level` that names one of [`Level::ORDERED`].
+    pub fn strip_from(spec: &str) -> &str {
+        let is_ordered = |end: &str| end.parse::<Self>().is_ok_and(|level| level.rank().is_some());
+        spec.rsplit_once(':').filter(|(_, end)| is_ordered(end)).map_or(spec, |(model, _)| model)
+    }
+
     /// Whether this level is at most `ceiling`. No ceiling covers a named level.
     pub fn is_within(&self, ceiling: &Self) -> bool {
         matches!((self.rank(), ceiling.rank()), (Some(own), Some(top)) if own <= top)

@@ -189,11 +189,7 @@ impl Child {
             .with_explanation(move |key| {
                 key.is_none_or(|key| *key == failed).then(|| format!("{failed} has just failed"))
             });
-        let unavailable = |_| selector_core::Proposal {
-            unavailable: Some(mapped.as_str().into()),
-            ..Default::default()
-        };
-        request.proposal = request.catalogue.proposal(mapped, None).unwrap_or_else(unavailable);
+        request.proposal = resolve::lenient_proposal(&request.catalogue, mapped, None);
         request.proposal.thinking.get_or_insert_with(|| from.thinking.clone());
         request.prompt.tokens =
             request.prompt.tokens.max(self.run.context_tokens.load(Ordering::Relaxed));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use selector_core::{
-    Catalogue, Choice, Needs, PromptPreview, Proposal, RunId, SafeText, SelectionRequest,
+    Catalogue, Choice, ModelKey, Needs, PromptPreview, Proposal, RunId, SafeText, SelectionRequest,
 };
 
 use crate::agents::{BASE_INSTRUCTIONS, GENERAL_PURPOSE};
@@ -248,17 +248,23 @@ pub(crate) fn place_in_tree(
     }
 }
 
+/// What `spec` proposes. If that is not on offer, the proposal says so.
+pub(crate) fn lenient_proposal(
+    catalogue: &Catalogue,
+    spec: &str,
+    parent: Option<&ModelKey>,
+) -> Proposal {
+    let missing = |_| Proposal { unavailable: Some(spec.into()), ..Proposal::default() };
+    catalogue.proposal(spec, parent).unwrap_or_else(missing)
+}
+
 fn propose(call: &Call, agent: &Agent, request: &SelectionRequest) -> Result<Proposal, CallError> {
     let catalogue: &Catalogue = &request.catalogue;
     let parent = request.parent_model();
     let called = call.model.as_ref().map(|spec| catalogue.proposal(spec, parent)).transpose()?;
     let called_level = call.thinking.as_ref().map(|name| catalogue.level(name)).transpose()?;
     // An agent file travels between machines, so a model that is missing here is no error.
-    let own = agent.model.as_ref().map(|spec| {
-        let missing =
-            |_| Proposal { unavailable: Some(spec.as_str().into()), ..Proposal::default() };
-        catalogue.proposal(spec, parent).unwrap_or_else(missing)
-    });
+    let own = agent.model.as_ref().map(|spec| lenient_proposal(catalogue, spec, parent));
     let own_level = agent.thinking.as_ref().and_then(|name| name.parse().ok());
 
     let is_locked = |field| agent.locked.contains(&field);

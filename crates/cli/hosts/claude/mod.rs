@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use selector_core::{Catalogue, Level, Model, Pair, PromptPreview, SelectionRequest};
 use serde_json::{Map, Value, json};
 
-use super::{HookInput, listing, pinned, probe, propose, propose_what_is_fixed};
+use super::{HookInput, listing, pinned, probe, propose, with_efforts};
 use crate::app::App;
 use crate::paths::Paths;
 
@@ -99,10 +99,6 @@ fn model(entry: &Value) -> Option<Model> {
     Some(price().into_iter().fold(model, |model, (input, output)| model.with_price(input, output)))
 }
 
-fn with_efforts(model: Model, efforts: Vec<Level>) -> Model {
-    if efforts.is_empty() { model.with_levels([Level::AUTO]) } else { model.with_levels(efforts) }
-}
-
 /// An alias of the caller's own family means the caller's version, even if that is an older one.
 fn as_seen_by(caller: &str, listed: Model, app: &App) -> Model {
     if !caller.contains(listed.id.as_str())
@@ -168,7 +164,7 @@ pub(super) async fn request(app: &App, input: &HookInput) -> anyhow::Result<Sele
         input.argument("model"),
         input.argument("effort").and_then(|level| level.parse().ok()),
     );
-    propose_what_is_fixed(&mut request);
+
     Ok(request)
 }
 

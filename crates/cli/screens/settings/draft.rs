@@ -30,11 +30,7 @@ impl<'a> Draft<'a> {
 
     pub fn file(&self) -> String {
         let App { paths, project, .. } = self.app;
-        subagents::text_file::short_path(&if self.in_project {
-            project.config_file()
-        } else {
-            paths.config_file()
-        })
+        subagents::text_file::short_path(&edit::file(paths, project, self.in_project))
     }
 
     pub fn title(&self) -> String {

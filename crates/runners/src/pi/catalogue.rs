@@ -56,11 +56,7 @@ fn model(entry: &Value) -> Option<Model> {
 
 /// The models that one of pi's patterns names. Its `*` stops at a slash, and ours does not.
 fn scoped(pattern: &str, catalogue: &Catalogue) -> Vec<Pattern> {
-    let is_level = |text: &str| text.parse::<Level>().is_ok_and(|level| level.rank().is_some());
-    let pattern = pattern
-        .rsplit_once(':')
-        .filter(|(_, end)| is_level(end))
-        .map_or(pattern, |(start, _)| start);
+    let pattern = Level::strip_from(pattern);
     let Ok(glob) = GlobBuilder::new(pattern).case_insensitive(true).literal_separator(true).build()
     else {
         return Vec::new();

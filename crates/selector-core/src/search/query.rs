@@ -69,9 +69,7 @@ impl Query {
         let text = text.trim();
         let text = &text[..text.floor_char_boundary(Self::MAX_BYTES)];
         // A whole spec may be pasted in.
-        let is_level = |end: &str| end.parse::<Level>().is_ok_and(|level| level.rank().is_some());
-        let text =
-            text.rsplit_once(':').filter(|(_, end)| is_level(end)).map_or(text, |(model, _)| model);
+        let text = Level::strip_from(text);
         let mut terms: Vec<Term> = Vec::new();
         let mut previous: Option<Word> = None;
         for word in words(text) {

@@ -153,14 +153,11 @@ impl Agents {
     }
 
     /// Notes the agents under `dir` without adding them, so that a call for one is told `reason`.
-    /// Returns how many there are.
-    pub fn withhold(&mut self, dir: &Path, reason: &str) -> usize {
-        let found = file::read_all(dir);
-        for loaded in &found {
+    pub fn withhold(&mut self, dir: &Path, reason: &str) {
+        for loaded in file::read_all(dir) {
             let name = loaded.as_ref().map_or_else(|fault| &fault.agent, |agent| &agent.name);
             self.by_name.entry(name.to_lowercase()).or_insert_with(|| Err(reason.into()));
         }
-        found.len()
     }
 
     /// Every agent, disabled ones too.
