@@ -1,12 +1,11 @@
 //! Children against pi's, on a loopback model server, and the hook against `exec`.
 
-use std::process::Command;
-
 use serde_json::json;
 
+use crate::support::hosts::package;
 use crate::support::sandbox::{Ran, SPAWNGATE, Sandbox};
 use crate::support::server::{Server, call, say};
-use crate::{median, row, spawngate, wall, with_peers};
+use crate::{median, row, spawngate, wall, with_peers, words};
 
 const CHILDREN: usize = 640;
 
@@ -22,31 +21,25 @@ pub fn compare() {
         &format!("max_concurrent = {CHILDREN}\nmax_spawns = 9999"),
         "",
     ));
-    user.set("PI_SDK", std::env::var("PI_SDK").expect("run this through scripts/bench"));
+    user.set("PI_SDK", package("@earendil-works/pi-coding-agent/dist/index.js"));
     let provider = json!({ "baseUrl": format!("{}/v1", server.url), "api": "openai-completions", "apiKey": "x", "models": [{ "id": "small" }] });
     user.write(".pi/agent/models.json", json!({ "providers": { "far": provider } }).to_string());
     user.write("app/children.mjs", include_str!("pi_children.mjs"));
-    let words = |line: &str| {
-        let words = shlex::split(line).unwrap();
-        let mut command = user.command(&words[0]);
-        command.args(&words[1..]);
-        command
-    };
 
     let (ours, pi) =
         (format!("{SPAWNGATE} run --choose lab/small:low leaf"), "pi -p --model far/small leaf");
     row(
         "one headless child, start to exit",
-        wall(21, || words(&ours)),
+        wall(21, || words(&user, &ours)),
         "`pi -p`",
-        wall(11, || words(pi)),
+        wall(11, || words(&user, pi)),
         "ms",
     );
-    row("the same, peak memory", usage(&words, &ours).1, "`pi -p`", usage(&words, pi).1, "MB");
+    row("the same, peak memory", usage(&user, &ours).1, "`pi -p`", usage(&user, pi).1, "MB");
 
     let before = server.received().len();
-    let ours = usage(&words, &format!("{SPAWNGATE} run --choose lab/small:low top"));
-    let pi = usage(&words, &format!("node children.mjs {CHILDREN}"));
+    let ours = usage(&user, &format!("{SPAWNGATE} run --choose lab/small:low top"));
+    let pi = usage(&user, &format!("node children.mjs {CHILDREN}"));
     assert_eq!(server.received().len() - before, 5 * (2 * CHILDREN + 2));
     row(&format!("{CHILDREN} concurrent children, CPU"), ours.0, "pi's SDK", pi.0, "s");
     row("the same, peak memory", ours.1, "pi's SDK", pi.1, "MB");
@@ -54,10 +47,11 @@ pub fn compare() {
 }
 
 /// The median CPU seconds and peak megabytes of five runs, from GNU time.
-fn usage(words: &impl Fn(&str) -> Command, line: &str) -> (f64, f64) {
+fn usage(user: &Sandbox, line: &str) -> (f64, f64) {
     let runs = (0..5).map(|_| {
         let ran =
-            Ran::of(words(&format!("/usr/bin/time -f '%U %S %M' {line}")).spawn().unwrap()).ok();
+            Ran::of(words(user, &format!("/usr/bin/time -f '%U %S %M' {line}")).spawn().unwrap())
+                .ok();
         let figures: Vec<f64> = ran
             .err
             .lines()

@@ -1,6 +1,5 @@
-//! Spawngate and its peers, side by side, and spawngate alone on large inputs.
-//!
-//! `scripts/bench [peers|scale] [CATALOGUE.json]` sets up the peers and runs this.
+//! Spawngate beside its peers, and alone on large inputs. `scripts/bench` sets up the peers and
+//! runs this.
 #![expect(
     clippy::unwrap_used,
     clippy::print_stdout,
@@ -8,6 +7,8 @@
 )]
 
 mod headless;
+mod history;
+mod hosts;
 mod picker;
 mod scale;
 #[expect(dead_code, reason = "the tests use the rest")]
@@ -19,19 +20,23 @@ use std::time::{Duration, Instant};
 
 use support::sandbox::{Ran, Sandbox};
 
+const PARTS: [(&str, fn()); 5] = [
+    ("picker", picker::compare),
+    ("headless", headless::compare),
+    ("hosts", hosts::compare),
+    ("history", history::compare),
+    ("scale", scale::measure),
+];
+
 fn main() {
-    let arguments: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let wants = |part: &str, other: &str| {
-        arguments.iter().any(|a| a == part) || !arguments.iter().any(|a| a == other)
-    };
-    if wants("peers", "scale") {
-        println!("| Work | spawngate | Peer | Ratio |\n|---|--:|--:|--:|");
-        picker::compare(arguments.iter().find(|word| !["peers", "scale"].contains(&word.as_str())));
-        headless::compare();
-    }
-    if wants("scale", "peers") {
-        println!("\n| Work | Small | Ten times as large |\n|---|--:|--:|");
-        scale::measure();
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let names = PARTS.map(|(name, _)| name);
+    assert!(wanted.iter().all(|word| names.contains(&word.as_str())), "the parts are {names:?}");
+    for (name, measure) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            println!("\n{name}");
+            measure();
+        }
     }
 }
 
@@ -62,10 +67,16 @@ fn wall(runs: usize, mut command: impl FnMut() -> Command) -> f64 {
     }))
 }
 
-fn spawngate(user: &Sandbox, line: &str) -> Command {
-    let mut command = user.command(support::sandbox::SPAWNGATE);
-    command.args(shlex::split(line).unwrap());
+/// The command of the shell words of `line`, with no shell to slow it down.
+fn words(user: &Sandbox, line: &str) -> Command {
+    let words = shlex::split(line).unwrap();
+    let mut command = user.command(&words[0]);
+    command.args(&words[1..]);
     command
+}
+
+fn spawngate(user: &Sandbox, line: &str) -> Command {
+    words(user, &format!("{} {line}", support::sandbox::SPAWNGATE))
 }
 
 fn row(work: &str, ours: f64, peer: &str, theirs: f64, unit: &str) {

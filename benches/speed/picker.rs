@@ -8,42 +8,44 @@ use serde_json::{Value, json};
 use crate::support::pty::Pty;
 use crate::support::sandbox::{SPAWNGATE, Sandbox};
 use crate::support::until;
-use crate::{median, millis, row, with_peers};
+use crate::{median, millis, row, with_peers, words};
 
 const LAUNCHES: usize = 21;
+const FROM_FILE: &str = "--catalog models.json";
 const QUERIES: [&str; 4] = ["sonnet 4", "gpt5mini", "flash lite", "hiaku"];
 /// A screen that has been still for this long is finished.
 const STILL: Duration = Duration::from_millis(150);
 
-pub fn compare(file: Option<&String>) {
+pub fn compare() {
     let user = with_peers(Sandbox::new());
-    let text = file.map_or_else(
-        || user.run("models --all --json").ok().out,
-        |file| std::fs::read_to_string(file).unwrap(),
-    );
-    let catalogue: Vec<Value> = serde_json::from_str(&text).unwrap();
+    let catalogue: Vec<Value> =
+        serde_json::from_str(&user.run("models --all --json").ok().out).unwrap();
+    let start = |line: &str| Pty::start(&mut words(&user, line), 100, 30);
     for copies in [1, 10] {
         let count = write_catalogues(&user, &catalogue, copies);
-        let start = |line: &str| {
-            Pty::start(user.command("sh").args(["-c", &format!("exec {line}")]), 100, 30)
-        };
-        let ours =
-            (format!("{SPAWNGATE} exec --catalog models.json -- true"), format!("1/{count}"));
-        let fzf = ("fzf < models.txt".to_owned(), format!("{count}/{count}"));
-        let launch = |(line, ready): &(String, String)| {
+        // fzf needs a shell for its input, so both get one.
+        let launch = |line: &str, ready: &str| {
             let begun = Instant::now();
-            let terminal = start(line);
+            let terminal = start(&format!("sh -c 'exec {line}'"));
             (millis(terminal.shows(ready) - begun), terminal)
         };
-        let (own_times, fzf_times): (Vec<_>, Vec<_>) =
-            (0..LAUNCHES).map(|_| (launch(&ours).0, launch(&fzf).0)).unzip();
-        row(
-            &format!("launch to list drawn, {count} models"),
-            median(own_times),
-            "fzf",
-            median(fzf_times),
-            "ms",
-        );
+        let form = |flags: &str| {
+            launch(&format!("{SPAWNGATE} exec {flags} -- true"), &format!("1/{count}"))
+        };
+        let fzf = || launch("fzf < models.txt", &format!("{count}/{count}"));
+        let compare_launches = |source: &str, flags: &str| {
+            let (own, fzf): (Vec<_>, Vec<_>) =
+                (0..LAUNCHES).map(|_| (form(flags).0, fzf().0)).unzip();
+            let work = format!("launch to list, {source}, {count} models");
+            row(&work, median(own), "fzf", median(fzf), "ms");
+        };
+        if copies == 1 {
+            compare_launches("built-in catalogue", "");
+            // A refresh stores its copy in the format of the built-in one.
+            user.write("own/catalogue.txt", include_str!("../../crates/catalogue/data/models.txt"));
+            compare_launches("refreshed catalogue", "");
+        }
+        compare_launches("`--catalog`", FROM_FILE);
 
         let pi = start("pi --no-session");
         pi.shows("ctrl+");
@@ -51,7 +53,7 @@ pub fn compare(file: Option<&String>) {
         pi.send("/model\r");
         pi.shows(&format!("/{count})"));
         let pi = key_time(&{ pi });
-        let (own, fzf) = (key_time(&launch(&ours).1), key_time(&launch(&fzf).1));
+        let (own, fzf) = (key_time(&form(FROM_FILE).1), key_time(&fzf().1));
         let (name, best, other) = if pi < fzf {
             ("pi", pi, format!("fzf {fzf:.2}"))
         } else {

@@ -1,6 +1,7 @@
 //! A recording model server, a scratch user and a pseudo-terminal, for driving the real binary.
 
 pub mod client;
+pub mod hosts;
 pub mod pty;
 pub mod sandbox;
 pub mod server;

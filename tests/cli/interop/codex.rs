@@ -1,11 +1,9 @@
 //! The real Codex. A child's requests are those that it marks as a subagent's.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
-use super::{start, with_real_hosts};
+use super::start;
+use crate::support::hosts::{codex_results, first_codex_thread, trust_codex_hooks, with_codex};
 use crate::support::pty::Pty;
 use crate::support::sandbox::{Ran, SPAWNGATE, Sandbox};
 use crate::support::server::{Received, Reply, Server, call, say};
@@ -19,22 +17,6 @@ const THREE_REQUESTS: &str = "max_cost = 0.002\n[[policy]]\nchoose = 'codex/gpt-
 struct Codex {
     server: Server,
     user: Sandbox,
-}
-
-/// The results of the calls so far.
-fn results(request: &Received) -> Vec<&Value> {
-    let items = request.body["input"].as_array().unwrap().iter();
-    items
-        .filter(|item| item["type"] == "function_call_output")
-        .map(|item| &item["output"])
-        .collect()
-}
-
-/// The id of the thread that the first call made.
-fn first_id(request: &Received) -> String {
-    let result = results(request).first().map(ToString::to_string).unwrap_or_default();
-    let mut words = result.split(|c: char| !c.is_ascii_hexdigit() && c != '-');
-    words.find(|word| word.len() == 36).unwrap_or_default().to_owned()
 }
 
 fn is_a_childs(request: &Received) -> bool {
@@ -51,12 +33,13 @@ fn making(
     calls: Vec<(&'static str, Value)>,
     child: impl Fn(&Received) -> Reply + Send + Sync + 'static,
 ) -> Server {
-    Server::start(move |request| match calls.get(results(request).len()) {
+    Server::start(move |request| match calls.get(codex_results(request).len()) {
         _ if is_a_childs(request) => child(request),
         // A title is asked for in a format of its own.
         Some((tool, arguments)) if request.body["text"]["format"].is_null() => {
-            let arguments =
-                arguments.to_string().replace("\"ID\"", &json!(first_id(request)).to_string());
+            let arguments = arguments
+                .to_string()
+                .replace("\"ID\"", &json!(first_codex_thread(request)).to_string());
             call([(*tool, serde_json::from_str(&arguments).unwrap())])
         }
         _ => say("ALL_DONE"),
@@ -68,7 +51,7 @@ fn done(_: &Received) -> Reply {
 }
 
 fn keeps_working(request: &Received) -> Reply {
-    call([("exec_command", json!({ "cmd": format!("echo {}", results(request).len()) }))])
+    call([("exec_command", json!({ "cmd": format!("echo {}", codex_results(request).len()) }))])
 }
 
 fn spawn(mut arguments: Value) -> (&'static str, Value) {
@@ -106,17 +89,7 @@ fn resuming() -> Server {
 impl Codex {
     /// `config` is the top of Codex's settings.
     fn new(server: Server, config: &str) -> Self {
-        let user = with_real_hosts(&server);
-        let provider = format!(
-            "[model_providers.lab]\nname = 'lab'\nbase_url = '{}/v1'\nwire_api = 'responses'",
-            server.url
-        );
-        let project = format!("[projects.'{}/app']\ntrust_level = 'trusted'", user.home.display());
-        let quiet = "check_for_update_on_startup = false\nanalytics.enabled = false";
-        user.write(
-            ".codex/config.toml",
-            format!("{config}\nmodel_provider = 'lab'\n{quiet}\n{provider}\n{project}\n"),
-        );
+        let user = with_codex(&server, config);
         user.run("setup codex").ok();
         Self { server, user }
     }
@@ -141,29 +114,8 @@ impl Codex {
         self.edit_hooks(|hooks| hooks["PreToolUse"].as_array_mut().unwrap().push(group));
     }
 
-    /// Writes what `/hooks` writes when the user trusts them all.
-    fn trust_hooks(&self) {
-        let mut server =
-            self.user.command("codex").arg("app-server").stdin(Stdio::piped()).spawn().unwrap();
-        let greeting = json!({ "id": 1, "method": "initialize", "params": { "clientInfo": { "name": "test", "version": "1" } } });
-        let list = json!({ "id": 2, "method": "hooks/list", "params": {} });
-        writeln!(server.stdin.as_ref().unwrap(), "{greeting}\n{list}").unwrap();
-        let lines = BufReader::new(server.stdout.take().unwrap()).lines();
-        let mut replies = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-        let reply = replies.find(|reply| reply["id"] == 2).unwrap();
-        server.wait().unwrap();
-        let mut config = vec![self.user.read(".codex/config.toml")];
-        for hook in reply["result"]["data"][0]["hooks"].as_array().unwrap() {
-            config.push(format!(
-                "[hooks.state.{}]\ntrusted_hash = {}",
-                hook["key"], hook["currentHash"]
-            ));
-        }
-        self.user.write(".codex/config.toml", config.join("\n"));
-    }
-
     fn start(&self, words: &str) -> std::process::Child {
-        self.trust_hooks();
+        trust_codex_hooks(&self.user);
         start(&self.user, &format!("codex exec --skip-git-repo-check {words}"))
     }
 
@@ -174,7 +126,7 @@ impl Codex {
 
     /// Starts an interactive session, with its daemon.
     fn open(&self) -> Pty {
-        self.trust_hooks();
+        trust_codex_hooks(&self.user);
         let terminal = Pty::start(self.user.command("codex").arg("TOP_TASK"), 100, 30);
         self.server.await_request(|_| true);
         terminal
@@ -244,7 +196,7 @@ fn codex_sends_nothing_for_a_child_until_the_operator_has_chosen() {
 #[ignore = "needs the hosts; run scripts/interop"]
 fn codex_holds_the_pair_for_grandchildren_and_follow_ups() {
     let follow_up = ("collaboration.followup_task", json!({ "target": "dig", "message": "MORE" }));
-    let child = |request: &Received| match results(request).len() {
+    let child = |request: &Received| match codex_results(request).len() {
         _ if request.headers.contains("/root/dig/dig") => say("done"),
         0 => call([fresh()]),
         1 => call([wait()]),
@@ -426,7 +378,7 @@ fn codex_exec_starts_no_ephemeral_child_under_a_budget() {
 fn codex_still_trusts_the_users_hook_once_ours_are_removed() {
     let codex = Codex::new(making(vec![fresh(), wait()], done), "");
     codex.add_rewriting_hook("true");
-    codex.trust_hooks();
+    trust_codex_hooks(&codex.user);
     codex.user.run("setup codex --remove").ok();
     Ran::of(start(&codex.user, "codex exec --skip-git-repo-check TOP_TASK")).ok();
     assert!(codex.children()[0].has("EDITED"));
@@ -482,7 +434,7 @@ fn codex_without_spawngate_answers_its_user_and_starts_no_child() {
 fn doctor_knows_whether_codex_trusts_the_hooks() {
     let codex = Codex::new(making(Vec::new(), done), "");
     assert!(codex.user.run("doctor").out.contains("the hook is untrusted"));
-    codex.trust_hooks();
+    trust_codex_hooks(&codex.user);
     let report = codex.user.run("doctor").out;
     let lines: Vec<_> = report.lines().filter(|line| line.starts_with("codex")).collect();
     assert!(matches!(lines[..], [line] if line.contains("trusts them")), "{report}");

@@ -4,7 +4,8 @@ use std::process::Child;
 
 use serde_json::{Value, json};
 
-use super::{start, with_real_hosts};
+use super::start;
+use crate::support::hosts::with_copilot;
 use crate::support::sandbox::{Ran, SPAWNGATE, Sandbox};
 use crate::support::server::{Received, Reply, Server, call, say};
 
@@ -36,13 +37,7 @@ fn delegating(kind: &'static str) -> Server {
 
 impl Copilot {
     fn new(server: Server) -> Self {
-        let mut user = with_real_hosts(&server);
-        user.set("COPILOT_OFFLINE", "true")
-            .set("COPILOT_AUTO_UPDATE", "false")
-            .set("COPILOT_MODEL", "gpt-5.4");
-        user.set("COPILOT_PROVIDER_BASE_URL", format!("{}/v1", server.url));
-        // It unpacks itself there, which takes seconds.
-        user.set("XDG_CACHE_HOME", format!("{}/copilot", env!("CARGO_TARGET_TMPDIR")));
+        let user = with_copilot(&server);
         user.run("setup copilot").ok();
         Self { server, user }
     }

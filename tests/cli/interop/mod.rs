@@ -13,18 +13,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
+use crate::support::hosts::with_real_hosts;
 use crate::support::sandbox::{Ran, SPAWNGATE, Sandbox};
 use crate::support::server::{Received, Server, call, say};
 use crate::support::until;
-
-/// A user with the installed hosts on `PATH`.
-fn with_real_hosts(server: &Server) -> Sandbox {
-    let installed = std::env::var("INTEROP_PATH").expect("run this through scripts/interop");
-    let mut user = Sandbox::with_lab(server, "", "");
-    user.set("PATH", format!("{installed}:/usr/bin:/bin")).set("PI_OFFLINE", "1");
-    user.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-    user
-}
 
 /// A model that makes one call and otherwise says `ok`. Its subagent's task is `CHILD_TASK`.
 fn delegating(tool: &'static str, arguments: Value) -> Server {

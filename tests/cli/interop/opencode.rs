@@ -7,41 +7,14 @@ use serde_json::{Value, json};
 use super::pi::jobs::{
     CHOOSE, Working, all_held, await_ends, is_under, job_of, pairs, planned, record, results,
 };
-use super::with_real_hosts;
+use crate::support::hosts::{self, OPENCODE_CONFIG as CONFIG};
 use crate::support::pty::Pty;
 use crate::support::sandbox::{Ran, SPAWNGATE, Sandbox};
 use crate::support::server::{Received, Reply, Server, Turn, call, say};
 
-const CONFIG: &str = ".config/opencode/opencode.json";
-
 /// A user who has run `setup opencode`, and has these spawngate `settings`.
 fn with_opencode(server: &Server, settings: &str) -> Sandbox {
-    let mut user = with_real_hosts(server);
-    for name in ["DISABLE_MODELS_FETCH", "DISABLE_AUTOUPDATE", "EXPERIMENTAL_BACKGROUND_SUBAGENTS"]
-    {
-        user.set(&format!("OPENCODE_{name}"), "true");
-    }
-    user.set("npm_config_offline", "true");
-    let model = json!({
-        "reasoning": true,
-        "cost": { "input": 1, "output": 5 },
-        "limit": { "context": 100_000, "output": 1000 },
-        "variants": { "none": { "reasoningEffort": "none" } },
-    });
-    let options = json!({ "baseURL": format!("{}/v1", server.url), "apiKey": "dummy" });
-    let models = json!({ "one": model, "two": model, "chosen": model });
-    let config = json!({
-        "model": "far/one",
-        "enabled_providers": ["far"],
-        "provider": { "far": { "npm": "@ai-sdk/openai-compatible", "options": options, "models": models } },
-        "subagent_depth": 2,
-        "agent": {
-            "pinned": { "mode": "subagent", "description": "It digs.", "model": "far/two", "variant": "high" },
-            "boss": { "mode": "subagent", "description": "It delegates.", "permission": { "task": "allow" } },
-        },
-        "command": { "dig": { "template": "JOB_a", "description": "JOB_a", "subtask": true, "model": "far/two" } },
-    });
-    user.write(CONFIG, config.to_string());
+    let user = hosts::with_opencode(server);
     user.write("own/config.toml", settings);
     user.run("setup opencode").ok();
     user

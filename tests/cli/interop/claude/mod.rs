@@ -10,7 +10,8 @@ use std::process::Child;
 
 use serde_json::{Value, json};
 
-use super::{start, with_real_hosts};
+use super::start;
+use crate::support::hosts::with_claude;
 use crate::support::sandbox::{Ran, Sandbox};
 use crate::support::server::{Received, Reply, Server, call, say};
 
@@ -110,8 +111,7 @@ impl Claude {
                 other => other,
             }
         });
-        let mut user = with_real_hosts(&server);
-        user.set("ANTHROPIC_API_KEY", "dummy").set("ANTHROPIC_BASE_URL", &server.url);
+        let user = with_claude(&server);
         user.write("own/config.toml", settings);
         user.write(
             ".claude/agents/cheap.md",

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::jobs::{CHOOSE, all_held, await_ends, pairs, planned, record, requests, results};
 use super::tintinweb::{delegate, with_tintinweb};
-use super::{change_settings, run, start, with_pi};
+use super::{change_pi_settings, run, start, with_pi};
 use crate::support::sandbox::SPAWNGATE;
 use crate::support::server::{Reply, Turn, call};
 
@@ -96,7 +96,7 @@ fn a_childs_summary_is_held_and_counted() {
     let server =
         planned([("top", vec![delegate("pinned", "JOB_a")]), ("a", vec![bash("seq 2000"), full])]);
     let user = with_tintinweb(&server, CHOOSE);
-    change_settings(&user, "compaction", json!({ "keepRecentTokens": 100 }));
+    change_pi_settings(&user, "compaction", json!({ "keepRecentTokens": 100 }));
     run(&user);
     let mut sent = server.received();
     sent.retain(|request| !request.has("JOB_top"));
@@ -158,7 +158,7 @@ fn doctor_tells_a_live_extension_from_one_that_is_turned_off() {
     user.run("setup pi").ok();
     let report = user.run("doctor").out;
     assert!(report.contains("the extension is live, with 3 models"), "{report}");
-    change_settings(&user, "extensions", json!(["-extensions/spawngate/index.ts"]));
+    change_pi_settings(&user, "extensions", json!(["-extensions/spawngate/index.ts"]));
     let report = user.run("doctor").out;
     assert!(report.contains("pi does not load the extension"), "{report}");
     assert!(server.received().is_empty());

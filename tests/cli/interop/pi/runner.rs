@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{SETTINGS, with_pi};
+use super::{PI_SETTINGS, with_pi};
 use crate::interop::{delegating, gated};
 use crate::support::sandbox::SPAWNGATE;
 use crate::support::server::{Reply, Server, call, fail, say};
@@ -24,7 +24,7 @@ fn pi_as_a_runner_sends_the_chosen_pair() {
         (child.pair().as_str(), child.tools()),
         ("two:high", vec!["read", "grep", "find", "ls"])
     );
-    assert_eq!(user.read(".pi/agent/settings.json"), SETTINGS);
+    assert_eq!(user.read(".pi/agent/settings.json"), PI_SETTINGS);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn pi_is_steered_fails_over_resumes_and_stops() {
     assert!(server.await_request(|request| request.has("hang")).has("from two"));
     resumed.send("\x03");
     assert_eq!(resumed.exit_code(), 130);
-    assert_eq!(user.read(".pi/agent/settings.json"), SETTINGS);
+    assert_eq!(user.read(".pi/agent/settings.json"), PI_SETTINGS);
 }
 
 #[test]
