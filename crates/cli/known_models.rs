@@ -2,13 +2,17 @@
 
 use std::path::Path;
 
+use anyhow::Context;
 use catalogue::{KnownModels, MAKERS};
+use plumbing::text_file;
 use runners::Providers;
 use selector_core::{Catalogue, Preferences};
 
 use crate::app::App;
+use crate::output;
 use crate::settings::Source;
-use crate::{catalogue_file, output};
+
+pub const MAX_CATALOGUE_BYTES: usize = 128 << 20;
 
 impl App {
     /// The shipped catalogue, or the refreshed copy if that is newer.
@@ -26,7 +30,12 @@ impl App {
 
     /// The models of a `--catalog` file.
     pub fn models_in(&self, file: &Path) -> anyhow::Result<Catalogue> {
-        Ok(catalogue_file::read(file)?.with_preferences(self.preferences_by_keys()))
+        let read =
+            || anyhow::Ok(catalogue::parse_list(&text_file::read(file, MAX_CATALOGUE_BYTES)?)?);
+        let listed = read().with_context(|| format!("the catalogue {}", file.display()))?;
+        let remedy = format!("{} lists no model; add one to it", file.display());
+        let listed = listed.with_explanation(move |key| key.is_none().then(|| remedy.clone()));
+        Ok(listed.with_preferences(self.preferences_by_keys()))
     }
 
     /// A command most likely has the keys that we see. So unless the user has set an order, a bare

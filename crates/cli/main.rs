@@ -3,7 +3,6 @@
 mod answering;
 mod app;
 mod args;
-mod catalogue_file;
 mod commands;
 mod exit;
 mod known_models;

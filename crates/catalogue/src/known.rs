@@ -1,19 +1,21 @@
 //! Looking models up in the shipped snapshot and the refreshed copy.
 
-use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use foldhash::{HashMap, HashMapExt};
 use indexmap::IndexSet;
 use jiff::civil::Date;
 use plumbing::text_file;
 use selector_core::Model;
+use smol_str::SmolStr;
 
 use crate::Facts;
 use crate::table::{Row, Table};
 
 const SNAPSHOT: &str = include_str!("../data/models.txt");
+const USUAL_IDS: usize = 1_700;
 const MAX_COPY_BYTES: usize = 128 << 20;
 
 /// The providers that make the models that they sell. Those that also resell come last.
@@ -41,7 +43,7 @@ pub struct KnownModels {
     tables: Arc<[Table]>,
     problem: Option<String>,
     /// For each id, the first provider that has it.
-    provider_of: Arc<OnceLock<HashMap<String, String>>>,
+    provider_of: Arc<OnceLock<HashMap<SmolStr, SmolStr>>>,
 }
 
 /// [`KnownModels`] that are loaded when first used. Clones share them.
@@ -122,10 +124,10 @@ impl KnownModels {
     /// The model that is called exactly `id`, by its maker or else by anyone.
     pub fn with_id(&self, id: &str) -> Option<Facts> {
         let provider_of = self.provider_of.get_or_init(|| {
-            let mut provider_of = HashMap::new();
+            let mut provider_of = HashMap::with_capacity(USUAL_IDS);
             for provider in self.providers() {
                 for row in self.rows(provider) {
-                    provider_of.entry(row.id.to_owned()).or_insert_with(|| provider.to_owned());
+                    provider_of.entry(row.id.into()).or_insert_with(|| provider.into());
                 }
             }
             provider_of

@@ -12,6 +12,7 @@
 
 mod facts;
 mod known;
+mod list;
 pub mod models_dev;
 pub mod pi;
 mod refresh;
@@ -19,4 +20,5 @@ mod table;
 
 pub use facts::{Control, Facts};
 pub use known::{KnownModels, LazyModels, MAKERS};
+pub use list::{ListError, parse_list};
 pub use refresh::{RefreshError, Refreshed, refresh};

@@ -5,9 +5,11 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
+use selector_core::{Input, Levels, Model, Price, ReleaseDate};
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
-use crate::Facts;
+use crate::{Control, Facts};
 
 #[derive(Debug, Serialize, Deserialize)]
 struct Header {
@@ -18,7 +20,7 @@ struct Header {
     bytes: usize,
 }
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Debug)]
 pub(crate) struct Table {
@@ -32,13 +34,62 @@ pub(crate) struct Table {
 /// One model, whose facts are parsed only if they are wanted.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
+    provider: &'a str,
     pub id: &'a str,
     json: &'a str,
 }
 
+/// A model's facts by position, which is a third as much to read as by name.
+#[derive(Serialize, Deserialize)]
+struct Cells(
+    Option<SmolStr>,
+    Levels,
+    Input,
+    Option<u64>,
+    Option<Price>,
+    bool,
+    Option<ReleaseDate>,
+    Option<u64>,
+    Option<Control>,
+    bool,
+);
+
+impl From<Facts> for Cells {
+    fn from(Facts { model, max_output, control, binds_thinking }: Facts) -> Self {
+        let Model { name, thinking, input, context, cost, tools, released, .. } = model;
+        Self(
+            name,
+            thinking,
+            input,
+            context,
+            cost,
+            tools,
+            released,
+            max_output,
+            control,
+            binds_thinking,
+        )
+    }
+}
+
 impl Row<'_> {
     pub fn facts(self) -> Option<Facts> {
-        serde_json::from_str(self.json).ok()
+        let mut facts = Facts::new(Model::new(self.provider, self.id));
+        let Facts { model, max_output, control, binds_thinking } = &mut facts;
+        let Model { name, thinking, input, context, cost, tools, released, .. } = model;
+        Cells(
+            *name,
+            *thinking,
+            *input,
+            *context,
+            *cost,
+            *tools,
+            *released,
+            *max_output,
+            *control,
+            *binds_thinking,
+        ) = serde_json::from_str(self.json).ok()?;
+        Some(facts)
     }
 }
 
@@ -65,7 +116,11 @@ impl Table {
     pub fn write<'a>(source: &str, date: Date, models: impl Iterator<Item = &'a Facts>) -> String {
         let mut by_provider = IndexMap::<_, String>::new();
         for facts in models {
-            let line = format!("{}\t{}\n", facts.model.key().exact(), serde_json::json!(facts));
+            let line = format!(
+                "{}\t{}\n",
+                facts.model.key().exact(),
+                serde_json::json!(Cells::from(facts.clone()))
+            );
             by_provider.entry(&facts.model.provider).or_default().push_str(&line);
         }
         let body: String = by_provider.into_values().collect();
@@ -86,9 +141,10 @@ impl Table {
     pub fn rows<'a>(&'a self, provider: &str) -> Option<impl Iterator<Item = Row<'a>> + use<'a>> {
         let (name, lines) =
             self.providers.iter().find(|(name, _)| self.text[name.clone()] == *provider)?;
-        Some(self.text[lines.clone()].lines().filter_map(|line| {
-            let (id, json) = line[name.len() + 1..].split_once('\t')?;
-            Some(Row { id, json })
+        let provider = &self.text[name.clone()];
+        Some(self.text[lines.clone()].lines().filter_map(move |line| {
+            let (id, json) = line[provider.len() + 1..].split_once('\t')?;
+            Some(Row { provider, id, json })
         }))
     }
 }

@@ -8,8 +8,9 @@ use selector_tui::units;
 use crate::app::App;
 use crate::args::{GateArgs, ModelsArgs};
 use crate::exit::Exit;
+use crate::known_models::MAX_CATALOGUE_BYTES;
+use crate::output;
 use crate::settings::show_value;
-use crate::{catalogue_file, output};
 
 pub async fn main(args: ModelsArgs) -> anyhow::Result<Exit> {
     let app = App::load(&GateArgs::default())?;
@@ -53,8 +54,8 @@ pub async fn main(args: ModelsArgs) -> anyhow::Result<Exit> {
 async fn refresh(app: &App) -> Exit {
     let url = &app.settings.catalogue_url;
     let update = async {
-        let bytes = runners::download(url, catalogue_file::MAX_BYTES).await?;
-        let json = text_file::read_from(bytes.as_slice(), catalogue_file::MAX_BYTES)?;
+        let bytes = runners::download(url, MAX_CATALOGUE_BYTES).await?;
+        let json = text_file::read_from(bytes.as_slice(), MAX_CATALOGUE_BYTES)?;
         anyhow::Ok(catalogue::refresh(&app.paths.catalogue(), &json)?)
     };
     match update.await {

@@ -1,7 +1,6 @@
 //! Thinking levels, and the set of them that a model has.
 
 use std::fmt;
-use std::mem::discriminant;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -58,7 +57,40 @@ impl Level {
 
     /// The level's place in [`Level::ORDERED`], unless it is a named one.
     pub fn rank(&self) -> Option<usize> {
-        Self::ORDERED.iter().position(|level| discriminant(level) == discriminant(self))
+        Some(match self {
+            Self::Off => 0,
+            Self::Minimal => 1,
+            Self::Low => 2,
+            Self::Medium => 3,
+            Self::High => 4,
+            Self::XHigh => 5,
+            Self::Max => 6,
+            Self::Named(_) => return None,
+        })
+    }
+
+    #[inline]
+    fn ordered(name: &str) -> Option<Self> {
+        Some(match name {
+            "off" => Self::Off,
+            "minimal" => Self::Minimal,
+            "low" => Self::Low,
+            "medium" => Self::Medium,
+            "high" => Self::High,
+            "xhigh" => Self::XHigh,
+            "max" => Self::Max,
+            _ => return None,
+        })
+    }
+
+    fn read_any_spelling(text: &str) -> Result<Self, BadLevel> {
+        let name = text.trim_ascii();
+        let is_word = name.len() <= Self::MAX_NAME_BYTES
+            && name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'));
+        let name = is_word.then(|| name.to_ascii_lowercase_smolstr());
+        let name = name.ok_or_else(|| BadLevel(text.into()))?;
+        Ok(Self::ordered(&name).unwrap_or(Self::Named(name)))
     }
 
     /// `spec` without a last `:level` that names one of [`Level::ORDERED`].
@@ -76,17 +108,10 @@ impl Level {
 impl FromStr for Level {
     type Err = BadLevel;
 
+    // A large catalogue has a hundred thousand of these, nearly all spelled plainly.
+    #[inline]
     fn from_str(text: &str) -> Result<Self, BadLevel> {
-        let name = text.trim_ascii();
-        if let Some(level) = Self::ORDERED.iter().find(|l| l.as_str().eq_ignore_ascii_case(name)) {
-            return Ok(level.clone());
-        }
-        let is_word = name.len() <= Self::MAX_NAME_BYTES
-            && name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'));
-        is_word
-            .then(|| Self::Named(name.to_ascii_lowercase_smolstr()))
-            .ok_or_else(|| BadLevel(text.into()))
+        Self::ordered(text).map_or_else(|| Self::read_any_spelling(text), Ok)
     }
 }
 
@@ -194,6 +219,9 @@ mod tests {
     #[test]
     fn names_ignore_case_and_must_be_words() {
         assert_eq!(" XHigh ".parse(), Ok(Level::XHigh));
+        for (rank, level) in Level::ORDERED.into_iter().enumerate() {
+            assert_eq!((level.rank(), level.as_str().parse()), (Some(rank), Ok(level.clone())));
+        }
         assert_eq!("AUTO".parse(), Ok(Level::AUTO));
         for bad in ["", "8b", "a b", "\x1b[0m"] {
             assert!(bad.parse::<Level>().is_err(), "{bad:?}");

@@ -10,6 +10,7 @@ mod slots;
 mod tests;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use catalogue::KnownModels;
 pub use config::{ModelConfig, ProviderConfig, ProviderConfigs};
@@ -132,9 +133,15 @@ impl Providers {
     /// Every known and configured model, with or without a key. For commands that bring their
     /// own credentials.
     pub fn all_models(known: &KnownModels, configs: &ProviderConfigs) -> Catalogue {
-        let offers = candidates(known.providers(), configs)
-            .flat_map(|candidate| candidate.offers(known, &[]));
-        Catalogue::new(offers.map(|offer| offer.model))
+        let mut models = Vec::new();
+        for candidate in candidates(known.providers(), configs) {
+            if candidate.config.is_some() {
+                models.extend(candidate.offers(known, &[]).into_iter().map(|o| Arc::new(o.model)));
+            } else {
+                models.extend(known.of(candidate.name).map(|facts| Arc::new(facts.model)));
+            }
+        }
+        Catalogue::new(models)
     }
 
     /// The providers whose keys are set or that need none: the user's, then makers, then resellers.

@@ -31,26 +31,27 @@ pub struct Price {
     #[serde(default, deserialize_with = "rate", skip_serializing_if = "Option::is_none")]
     pub cache_write_1h: Option<f64>,
     #[serde(default, skip_serializing_if = "Tiers::is_empty")]
-    tiers: Tiers,
+    pub(super) tiers: Tiers,
 }
 
 /// The rates of a request that has more than `above` tokens of input.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Tier {
-    above: u64,
+pub(super) struct Tier {
+    pub above: u64,
     #[serde(deserialize_with = "rate")]
-    input: f64,
+    pub input: f64,
     #[serde(deserialize_with = "rate")]
-    output: f64,
+    pub output: f64,
     #[serde(default, deserialize_with = "rate", skip_serializing_if = "Option::is_none")]
-    cache_read: Option<f64>,
+    pub cache_read: Option<f64>,
     #[serde(default, deserialize_with = "rate", skip_serializing_if = "Option::is_none")]
-    cache_write: Option<f64>,
+    pub cache_write: Option<f64>,
 }
 
 /// Held in place, so that a price can be copied and a catalogue loads without allocating.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Tiers([Option<Tier>; Price::MAX_TIERS]);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "Vec<Tier>")]
+pub(super) struct Tiers([Option<Tier>; Price::MAX_TIERS]);
 
 impl Price {
     /// The most long-context tiers that a price has.
@@ -122,19 +123,21 @@ impl Serialize for Tiers {
     }
 }
 
-impl<'de> Deserialize<'de> for Tiers {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let tiers = Vec::<Tier>::deserialize(deserializer)?;
+impl TryFrom<Vec<Tier>> for Tiers {
+    type Error = String;
+
+    fn try_from(tiers: Vec<Tier>) -> Result<Self, String> {
         if tiers.len() > Price::MAX_TIERS {
-            let limit = Price::MAX_TIERS;
-            return Err(de::Error::custom(format!("a price may have at most {limit} tiers")));
+            return Err(format!("a price may have at most {} tiers", Price::MAX_TIERS));
         }
         Ok(Self(std::array::from_fn(|position| tiers.get(position).copied())))
     }
 }
 
 /// A negative or non-finite rate would defeat a cost limit.
-fn rate<'de, D: Deserializer<'de>, T: From<f64>>(deserializer: D) -> Result<T, D::Error> {
+pub(super) fn rate<'de, D: Deserializer<'de>, T: From<f64>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     match f64::deserialize(deserializer)? {
         rate if rate.is_finite() && rate >= 0.0 => Ok(rate.into()),
         rate => Err(de::Error::custom(format!("a price must be zero or more, not {rate}"))),

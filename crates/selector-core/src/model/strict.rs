@@ -1,53 +1,98 @@
 //! Reading what a person wrote, where an unknown field is a slip.
+//!
+//! Each struct here mirrors one that ignores unknown fields. The compiler keeps their fields alike.
 
 use serde::{Deserialize, Deserializer, de};
+use smol_str::SmolStr;
 
-use super::{Model, Price};
+use super::price::{Tier, Tiers, rate};
+use super::{Input, Model, Price, ReleaseDate, yes};
+use crate::Levels;
 
 /// A [`Model`] or [`Price`] that is read only if all of its fields are known.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Strict<T>(pub T);
 
-const MODEL_FIELDS: &[&str] =
-    &["provider", "id", "name", "thinking", "input", "context", "cost", "tools", "released"];
-const PRICE_FIELDS: &[&str] =
-    &["input", "output", "cache_read", "cache_write", "cache_write_1h", "tiers"];
-const TIER_FIELDS: &[&str] = &["above", "input", "output", "cache_read", "cache_write"];
+#[derive(Deserialize)]
+#[serde(remote = "Model", deny_unknown_fields, expecting = "a model")]
+struct ModelFields {
+    #[serde(deserialize_with = "name")]
+    provider: SmolStr,
+    #[serde(deserialize_with = "name")]
+    id: SmolStr,
+    name: Option<SmolStr>,
+    #[serde(default)]
+    thinking: Levels,
+    #[serde(default)]
+    input: Input,
+    context: Option<u64>,
+    #[serde(default, deserialize_with = "price")]
+    cost: Option<Price>,
+    #[serde(default = "yes")]
+    tools: bool,
+    released: Option<ReleaseDate>,
+}
 
-fn without_unknown_fields<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-    top_fields: &'static [&'static str],
-) -> Result<T, D::Error> {
-    let mut unknown = None;
-    let value = serde_ignored::deserialize(deserializer, |path| {
-        if let serde_ignored::Path::Map { parent, key } = path {
-            let expected = match parent {
-                serde_ignored::Path::Root => top_fields,
-                serde_ignored::Path::Seq { .. } => TIER_FIELDS,
-                _ => PRICE_FIELDS,
-            };
-            unknown.get_or_insert_with(|| de::Error::unknown_field(&key, expected));
-        }
-    });
-    // A mistyped field comes first, since it is why another is missing.
-    unknown.map_or(value, Err)
+#[derive(Deserialize)]
+#[serde(remote = "Price", deny_unknown_fields, expecting = "a price")]
+struct PriceFields {
+    #[serde(deserialize_with = "rate")]
+    input: f64,
+    #[serde(deserialize_with = "rate")]
+    output: f64,
+    #[serde(default, deserialize_with = "rate")]
+    cache_read: Option<f64>,
+    #[serde(default, deserialize_with = "rate")]
+    cache_write: Option<f64>,
+    #[serde(default, deserialize_with = "rate")]
+    cache_write_1h: Option<f64>,
+    #[serde(default, deserialize_with = "tiers")]
+    tiers: Tiers,
+}
+
+#[derive(Deserialize)]
+#[serde(remote = "Tier", deny_unknown_fields, expecting = "a tier")]
+struct TierFields {
+    above: u64,
+    #[serde(deserialize_with = "rate")]
+    input: f64,
+    #[serde(deserialize_with = "rate")]
+    output: f64,
+    #[serde(default, deserialize_with = "rate")]
+    cache_read: Option<f64>,
+    #[serde(default, deserialize_with = "rate")]
+    cache_write: Option<f64>,
+}
+
+fn name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SmolStr, D::Error> {
+    let (name, limit) = (SmolStr::deserialize(deserializer)?, Model::MAX_NAME_BYTES);
+    if !(1..=limit).contains(&name.len()) {
+        return Err(de::Error::custom(format!("a provider or id must have 1 to {limit} bytes")));
+    }
+    Ok(name)
+}
+
+fn price<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Price>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.map(|Strict(price)| price))
+}
+
+fn tiers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tiers, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(transparent)]
+    struct Entry(#[serde(with = "TierFields")] Tier);
+
+    let tiers = Vec::deserialize(deserializer)?.into_iter().map(|Entry(tier)| tier);
+    Tiers::try_from(tiers.collect::<Vec<_>>()).map_err(de::Error::custom)
 }
 
 impl<'de> Deserialize<'de> for Strict<Price> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        without_unknown_fields(deserializer, PRICE_FIELDS).map(Self)
+        PriceFields::deserialize(deserializer).map(Self)
     }
 }
 
 impl<'de> Deserialize<'de> for Strict<Model> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let model: Model = without_unknown_fields(deserializer, MODEL_FIELDS)?;
-        let limit = Model::MAX_NAME_BYTES;
-        if [&model.provider, &model.id].iter().any(|name| !(1..=limit).contains(&name.len())) {
-            return Err(de::Error::custom(format!(
-                "a provider or id must have 1 to {limit} bytes"
-            )));
-        }
-        Ok(Self(model))
+        ModelFields::deserialize(deserializer).map(Self)
     }
 }
