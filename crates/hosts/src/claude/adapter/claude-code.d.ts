@@ -21,6 +21,7 @@ declare module "claude-code" {
 
   export interface EngineInterface {
     agent: { list(): Promise<AgentInfo[]> };
+    clock: { sleep(ms: number): Promise<unknown> };
     command: { register(command: { name: string; description: string }): Promise<unknown> };
     env: {
       get(name: string): Promise<string | undefined>;

@@ -19,6 +19,8 @@ const ANY = /./;
 const STAMPED_TOOLS = ["Agent", "Task", "Skill", "Workflow", "SendMessage"];
 const KEPT_STAMPS = 100;
 const GREETING_TIMEOUT_MS = 10_000;
+/** A rule answers sooner than this. Claude Code would not exit until a tick had run out. */
+const QUICK_ANSWER_MS = 500;
 const TICK_SECONDS = 2;
 /** Claude Code ends a subagent whose request has been silent for some minutes. */
 const TICKS_BETWEEN_SIGNS_OF_LIFE = 15;
@@ -56,6 +58,9 @@ async function* patiently<T>(
     () => true,
     () => true,
   );
+  if (await Promise.race([isSettled, $.clock.sleep(QUICK_ANSWER_MS).then(() => false)])) {
+    return await answer;
+  }
   const tick = () => $.process.run(["sleep", `${TICK_SECONDS}`]).then(() => false);
   waiting += 1;
   $.ui.status("waiting for you to choose a subagent's model");
