@@ -115,19 +115,23 @@ impl Host for Codex {
     }
 }
 
-/// The flags whose value is a name of the user's, and so may be a subcommand's too.
-const FLAGS_WITH_A_NAME: [&str; 10] =
-    ["-p", "--profile", "-C", "--cd", "--add-dir", "-m", "--model", "-i", "--image", "--env"];
+/// The flags before a subcommand that take the next word as their value.
+const FLAGS_WITH_A_VALUE: &str = "-a --add-dir --ask-for-approval -c -C --cd --config --disable \
+    --enable --env -i --image --local-provider -m --model -p --profile --remote \
+    --remote-auth-token-env -s --sandbox";
 
 impl HookedHost for Codex {
     fn is_in_print_mode(&self, arguments: &[String]) -> bool {
-        let is_value =
-            |at: usize| at > 0 && FLAGS_WITH_A_NAME.contains(&arguments[at - 1].as_str());
-        let has =
-            |word: &str| (0..arguments.len()).any(|at| arguments[at] == word && !is_value(at));
-        // Interactive sessions share a daemon. Any other server belongs to a program.
-        ["exec", "e", "review"].into_iter().any(has)
-            || (has("app-server") && !has("--managed-daemon"))
+        // Later words are no subcommand. Outside Linux, a prompt comes here as many words.
+        let mut words = arguments.iter().map(String::as_str).peekable();
+        while let Some(flag) = words.next_if(|word| word.starts_with('-')) {
+            words.next_if(|_| FLAGS_WITH_A_VALUE.split(' ').any(|known| known == flag));
+        }
+        match words.next() {
+            // Interactive sessions share a daemon. Any other server belongs to a program.
+            Some("app-server") => !words.any(|word| word == "--managed-daemon"),
+            subcommand => matches!(subcommand, Some("exec" | "e" | "review")),
+        }
     }
 }
 
@@ -136,10 +140,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_flags_value_is_no_subcommand() {
-        let is_unattended = |line| Codex.is_in_print_mode(&shlex::split(line).unwrap());
+    fn a_flags_value_or_a_word_of_the_prompt_is_no_subcommand() {
+        let is_unattended = |line| Codex.is_in_print_mode(&shlex::split(line).unwrap()[1..]);
         assert!(!is_unattended("codex --no-daemon --profile review"));
         assert!(!is_unattended("codex -C exec"));
+        assert!(!is_unattended("codex --no-daemon please review this"));
+        assert!(is_unattended("codex -c model=x -s read-only exec hello"));
         assert!(is_unattended("codex --profile review exec hello"));
         assert!(is_unattended("codex --no-daemon review"));
     }
