@@ -165,3 +165,14 @@ fn ctrl_c_reaches_the_command_once() {
     assert_eq!(terminal.exit_code(), 0);
     assert_eq!(user.read("app/log"), "heard\n");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_detached_scripts_stopped_job_outlasts_the_command() {
+    let user = Sandbox::new();
+    let script = "sleep 60 & kill -STOP $!
+        spawngate exec --choose claude-haiku-4-5:low -- sleep 0.2
+        ps -o stat= -p $!; kill -KILL $!";
+    user.write("app/job.sh", script);
+    assert!(user.sh("setsid -w sh job.sh").ok().out.starts_with('T'));
+}

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitOptions, getppid, kill_process, setpgid, wait};
+use rustix::process::{Pid, Signal, WaitOptions, getppid, kill_process, setsid, wait};
 use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -90,7 +90,9 @@ fn start(command: &mut Command, role: Role) -> io::Result<Pid> {
     }
     let pid = Pid::from_child(&command.spawn()?);
     if role == Role::Foreground {
-        let _ = setpgid(None, None);
+        // From another group of the same session, the keeper would be what keeps its caller's
+        // group from being an orphan. At the command's end, its stopped members would be hung up on.
+        let _ = setsid();
     }
     Ok(pid)
 }
