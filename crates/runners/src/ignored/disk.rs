@@ -18,23 +18,23 @@ use crate::git::{Git, GitError, git_dir_named_for};
 /// Git's own limit.
 const MAX_FILE_BYTES: usize = 100 << 20;
 
-/// Each repository's settings, by its top folder. They are asked for once in a run.
-pub(super) type SettingsCache = Arc<Mutex<HashMap<PathBuf, Settings>>>;
+/// Each repository's settings, by its top folder.
+pub(super) type SettingsCache = Mutex<HashMap<PathBuf, Settings>>;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Settings {
     exclude_files: [PathBuf; 2],
     ignore_case: bool,
 }
 
 pub(super) struct Disk {
-    settings: SettingsCache,
+    settings: Arc<SettingsCache>,
     /// Each repository's tracked paths, sorted. They are listed only once a pattern has matched.
     tracked: Mutex<HashMap<PathBuf, Vec<Vec<u8>>>>,
 }
 
 impl Disk {
-    pub fn new(settings: SettingsCache) -> Self {
+    pub fn new(settings: Arc<SettingsCache>) -> Self {
         Self { settings, tracked: Mutex::default() }
     }
 

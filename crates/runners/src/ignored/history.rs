@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use plumbing::Journal;
@@ -10,23 +10,31 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Disk, Ignored, RuleSource, SettingsCache, Snapshot};
 
-/// The snapshots of all the runs of one runner. Runs with no parent in common, such as those of
-/// one MCP client, learn of each other's here.
+/// What the runs of one runner share.
 #[derive(Debug, Default)]
-pub(crate) struct SharedSnapshots(Mutex<Vec<Arc<Snapshot>>>);
+pub(crate) struct SharedRules {
+    /// Runs with no parent in common, such as those of one MCP client, learn of each other's here.
+    snapshots: Mutex<Vec<Arc<Snapshot>>>,
+    /// Asking git takes longer than a short run. Once no run is left, it is asked again.
+    settings: Mutex<Weak<SettingsCache>>,
+}
 
 /// One run's view of the ignore rules. It reads and writes nothing until it is asked.
 pub(crate) struct History {
     /// Where snapshots are stored: the run's own file first, and its root's last.
     files: Vec<PathBuf>,
-    shared: Arc<SharedSnapshots>,
-    settings: SettingsCache,
+    shared: Arc<SharedRules>,
+    settings: Arc<SettingsCache>,
     has_snapshot: Mutex<bool>,
 }
 
 impl History {
-    pub fn new(files: Vec<PathBuf>, shared: Arc<SharedSnapshots>) -> Self {
-        Self { files, shared, settings: Arc::default(), has_snapshot: false.into() }
+    pub fn new(files: Vec<PathBuf>, shared: Arc<SharedRules>) -> Self {
+        let mut current = shared.settings.lock();
+        let settings = current.upgrade().unwrap_or_default();
+        *current = Arc::downgrade(&settings);
+        drop(current);
+        Self { files, shared, settings, has_snapshot: false.into() }
     }
 
     /// What is hidden under `root` right now.
@@ -36,7 +44,10 @@ impl History {
             add_new(&mut snapshots, load(file)?);
         }
         let stored = snapshots.len();
-        add_new(&mut snapshots, self.shared.0.lock().iter().filter(|s| s.bears_on(root)).cloned());
+        add_new(
+            &mut snapshots,
+            self.shared.snapshots.lock().iter().filter(|s| s.bears_on(root)).cloned(),
+        );
         // The run may be resumed by a process that never knew the runs that took these.
         snapshots[stored..].iter().try_for_each(|snapshot| self.store(snapshot))?;
 
@@ -51,7 +62,7 @@ impl History {
             let snapshot = Arc::new(Snapshot::take(root, self.disk(), stop)?);
             if snapshot.bears_on(root) {
                 self.store(&snapshot)?;
-                add_new(&mut self.shared.0.lock(), [snapshot]);
+                add_new(&mut self.shared.snapshots.lock(), [snapshot]);
             }
             *has_snapshot = true;
         }

@@ -17,7 +17,7 @@ use ignore::WalkBuilder;
 use serde::{Deserialize, Serialize};
 
 use self::disk::{Disk, SettingsCache};
-pub(crate) use self::history::{History, SharedSnapshots};
+pub(crate) use self::history::{History, SharedRules};
 use self::judge::Judge;
 use self::snapshot::Snapshot;
 use crate::git::separate_git_dir;

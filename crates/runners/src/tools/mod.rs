@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::confine::{Confined, rules_unknown};
 use self::shown::{FileVersions, Presenter};
-use crate::ignored::{History, SharedSnapshots};
+use crate::ignored::{History, SharedRules};
 use crate::run_files;
 use crate::secrets::Secrets;
 
@@ -44,7 +44,7 @@ pub(crate) struct Tools {
     /// In the order of [`Tool::ALL`].
     specs: Vec<ToolSpec>,
     presenter: Arc<Presenter>,
-    snapshots: Arc<SharedSnapshots>,
+    ignore_rules: Arc<SharedRules>,
 }
 
 /// One child's tools.
@@ -81,7 +81,7 @@ impl Tools {
             specs: Tool::ALL.map(|tool| specs::of(tool, options.bash_timeout)).into(),
             options: Arc::new(options),
             presenter: Arc::new(Presenter::new(secrets)),
-            snapshots: Arc::default(),
+            ignore_rules: Arc::default(),
         }
     }
 
@@ -97,7 +97,7 @@ impl Tools {
         let state = RunState {
             dir,
             is_resumed: child.task().resumed,
-            ignore_history: History::new(files, Arc::clone(&self.snapshots)),
+            ignore_history: History::new(files, Arc::clone(&self.ignore_rules)),
             presenter: Arc::clone(&self.presenter),
             versions,
         };
