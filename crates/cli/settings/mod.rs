@@ -22,7 +22,7 @@ use toml::de::ValueDeserializer;
 
 use self::rules::RuleEntry;
 pub use self::values::Dollars;
-use self::values::{Count, Keys, Span, ThemeName};
+use self::values::{Blocked, Count, Keys, Span, ThemeName};
 
 /// Who may set a setting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +87,7 @@ settings! {
     /// The USD at which none of your processes starts another spawn or request that day.
     max_daily_cost: Option<Dollars> = "", Limit;
     /// Patterns for the models that are on no form and in no answer.
-    blocked_models: Vec<Pattern> = "[]", Extend;
+    blocked_models: Vec<Blocked> = "[]", Extend;
     /// Tools beyond read, grep, find and ls: "edit", "write", "bash".
     allow: ToolSet = "[]", User;
     /// For a model that fails for good, the model to propose in its place.
@@ -137,7 +137,9 @@ impl Settings {
         preferences.scoped_models.clone_from(&self.scoped_models);
         preferences.default_model.clone_from(&self.default_model);
         preferences.presets.clone_from(&self.presets);
-        preferences.blocked_models.clone_from(&self.blocked_models);
+        preferences
+            .blocked_models
+            .extend(self.blocked_models.iter().map(|blocked| blocked.0.clone()));
         preferences.provider_priority.clone_from(&self.provider_priority);
         preferences
     }

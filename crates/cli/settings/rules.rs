@@ -10,7 +10,7 @@ use serde::Deserialize;
 use subagents::Agents;
 
 use super::layer::{Layer, Source};
-use super::values::{Count, Texts, one_of};
+use super::values::{Count, Names, Texts, one_of};
 
 pub const ACTIONS: [&str; 3] = ["choose", "accept", "deny"];
 
@@ -30,25 +30,25 @@ pub struct RuleEntry(Rule);
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
-    agent: Option<Pattern>,
+    agent: Option<Names>,
     host: Option<Host>,
     project: Option<Pattern>,
-    model: Option<Pattern>,
+    model: Option<Names>,
     min_depth: Option<Count>,
     choose: Option<Texts>,
-    accept: Option<Texts>,
+    accept: Option<Names>,
     max_thinking: Option<Ceiling>,
     deny: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(try_from = "Pattern")]
+#[serde(try_from = "Names")]
 struct Host(Pattern);
 
-impl TryFrom<Pattern> for Host {
+impl TryFrom<Names> for Host {
     type Error = String;
 
-    fn try_from(hosts: Pattern) -> Result<Self, String> {
+    fn try_from(Names(hosts): Names) -> Result<Self, String> {
         match slip_in(&hosts, &host_names().collect::<Vec<_>>()) {
             Some((name, meant)) => {
                 Err(format!("there is no host `{name}`; did you mean `{meant}`?"))
@@ -85,8 +85,8 @@ impl TryFrom<Written> for RuleEntry {
 
     fn try_from(written: Written) -> Result<Self, Self::Error> {
         let action = match (written.choose, written.accept, written.deny) {
-            (None, Some(models), None) => Action::Accept {
-                models: Vec::from(models).into_iter().map(Pattern::from).collect(),
+            (None, Some(Names(models)), None) => Action::Accept {
+                models: models.alternatives().map(Pattern::from).collect(),
                 max_thinking: written.max_thinking.map(|Ceiling(level)| level),
             },
             _ if written.max_thinking.is_some() => {
@@ -97,10 +97,10 @@ impl TryFrom<Written> for RuleEntry {
             _ => return Err("a rule needs exactly one of choose, accept and deny"),
         };
         let mut rule = Rule::new("", action);
-        rule.agent = written.agent;
+        rule.agent = written.agent.map(|Names(agents)| agents);
         rule.host = written.host.map(|Host(host)| host);
         rule.project = written.project;
-        rule.model = written.model;
+        rule.model = written.model.map(|Names(models)| models);
         rule.min_depth = written.min_depth.map(|Count(depth)| depth.get());
         Ok(Self(rule))
     }
@@ -115,7 +115,7 @@ impl Rules {
         let name = |(RuleEntry(rule), &line): (&RuleEntry, &usize)| {
             let mut rule = rule.clone();
             rule.name = layer.source.at(line).into();
-            rule
+            rule.following_links()
         };
         Self(entries.iter().zip(&layer.rule_lines).map(name).collect())
     }
@@ -155,18 +155,29 @@ impl Rules {
         Ok(())
     }
 
-    /// Refuses if a rule for `host` names a model or level that does not exist. A spawn deep in
-    /// the tree might otherwise be the first to meet it, with the money spent.
+    /// Refuses if a rule for `host`, or a block, names a model or level that does not exist. A
+    /// spawn deep in the tree might otherwise be the first to meet it, with the money spent.
     pub fn check_models(&self, host: &str, catalogue: &Catalogue) -> Result<(), Refusal> {
         // With nothing on offer every name is unknown, and the gate has the better message.
-        if self.0.is_empty() || catalogue.is_empty() {
+        let has_no_names = self.0.is_empty() && catalogue.preferences().blocked_models.is_empty();
+        if has_no_names || catalogue.is_empty() {
             return Ok(());
         }
         let problems = self.policy(None).check(host, catalogue);
-        match problems.iter().find(|problem| problem.kind == ProblemKind::InvalidRule) {
+        let is_fatal =
+            |kind| matches!(kind, ProblemKind::InvalidRule | ProblemKind::InvalidSetting);
+        match problems.iter().find(|problem| is_fatal(problem.kind)) {
             Some(problem) => Err(Refusal::new(RefusalKind::InvalidAnswer, problem.to_string())),
             None => Ok(()),
         }
+    }
+
+    /// The same rules, with those for `host` holding for an `exec` command too.
+    pub fn with_exec_as(&self, host: &str) -> Self {
+        let mut rules = self.0.clone();
+        let hosts = rules.iter_mut().filter_map(|rule| rule.host.as_mut());
+        hosts.filter(|hosts| hosts.matches(host)).for_each(|hosts| *hosts = "exec".into());
+        Self(rules)
     }
 
     pub fn policy(&self, advance_answer: Option<&String>) -> Policy {

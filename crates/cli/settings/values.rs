@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use selector_core::did_you_mean;
+use selector_core::{Level, Pattern, did_you_mean};
 use selector_tui::{Action, Key, Keymap, KeymapError, Theme};
 use serde::Deserialize;
 
@@ -76,6 +76,35 @@ pub fn one_of<T: Copy>(what: &str, name: &str, choices: &[(&str, T)]) -> Result<
     let found = choices.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
     let hint = || did_you_mean(name, choices.iter().map(|&(known, _)| known));
     found.map(|&(_, value)| value).ok_or_else(|| format!("there is no {what} `{name}`{}", hint()))
+}
+
+/// A pattern for names, in which a comma parts alternatives.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Pattern")]
+pub struct Names(pub Pattern);
+
+impl From<Pattern> for Names {
+    fn from(pattern: Pattern) -> Self {
+        Self(pattern.split_at_commas())
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Names")]
+pub struct Blocked(pub Pattern);
+
+impl TryFrom<Names> for Blocked {
+    type Error = String;
+
+    fn try_from(Names(pattern): Names) -> Result<Self, String> {
+        if let Some(text) = pattern.alternatives().find(|text| Level::strip_from(text) != text) {
+            return Err(format!(
+                "`{text}` has a level, but a model is blocked at all of them; write `{}`, or limit levels with a policy rule",
+                Level::strip_from(&text)
+            ));
+        }
+        Ok(Self(pattern))
+    }
 }
 
 /// One text, or a list of them.

@@ -22,6 +22,7 @@ struct Inner {
     models: Arc<Models>,
     preferences: Preferences,
     explanation: Option<Arc<ExplainAbsence>>,
+    unblocked: Option<Catalogue>,
     scoped: OnceLock<Vec<bool>>,
     default_model: OnceLock<Option<ModelKey>>,
     suited: [OnceLock<Catalogue>; 8],
@@ -78,6 +79,7 @@ impl Catalogue {
             models: Arc::clone(&self.0.models),
             preferences: self.0.preferences.clone(),
             explanation: self.0.explanation.clone(),
+            unblocked: self.0.unblocked.clone(),
             ..Inner::default()
         }
     }
@@ -85,20 +87,27 @@ impl Catalogue {
     /// The same models under `preferences`, less those that it blocks.
     #[must_use]
     pub fn with_preferences(&self, preferences: Preferences) -> Self {
-        let patterns = preferences.blocked_models.clone();
+        let blocked = preferences.blocked();
         let all = Self(Arc::new(Inner { preferences, ..self.without_caches() }));
-        if patterns.is_empty() || all.is_empty() {
+        if all.preferences().blocked_models.is_empty() || all.is_empty() {
             return all;
         }
-        let allowed = all.filter(|model| !patterns.iter().any(|p| p.matches_id_or_name(model)));
+        let allowed = all.filter(|model| !blocked.matches_any_name_of(model));
+        let unblocked = Some(all.before_blocking().clone());
+        let allowed = Self(Arc::new(Inner { unblocked, ..allowed.without_caches() }));
         let is_blocked = move |key: &ModelKey| match all.get(key) {
-            Some(model) => patterns.iter().any(|p| p.matches_id_or_name(model)),
-            None => patterns.iter().any(|p| p.matches_key(key)),
+            Some(model) => blocked.matches_any_name_of(model),
+            None => blocked.matches_resold(key),
         };
         allowed.with_explanation(move |key| match key {
             Some(key) => is_blocked(key).then(|| "blocked_models rules it out".to_owned()),
             None => Some("blocked_models rules out every model that could run".to_owned()),
         })
+    }
+
+    /// The catalogue from which the blocked models were taken.
+    pub(crate) fn before_blocking(&self) -> &Self {
+        self.0.unblocked.as_ref().unwrap_or(self)
     }
 
     /// Lets errors say why a model is missing and what to do about it.

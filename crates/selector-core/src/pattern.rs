@@ -20,6 +20,13 @@ impl Pattern {
         Self(alternatives.into_iter().map(|text| compile(text.as_ref())).collect())
     }
 
+    /// The same pattern, with a comma in it parting alternatives.
+    #[must_use]
+    pub fn split_at_commas(&self) -> Self {
+        let texts: Vec<_> = self.alternatives().collect();
+        Self::any_of(texts.iter().flat_map(|text| crate::spec::entries(text)))
+    }
+
     /// The text of each alternative.
     pub fn alternatives(&self) -> impl Iterator<Item = String> {
         self.0.iter().map(WildMatch::pattern)
@@ -35,11 +42,19 @@ impl Pattern {
         self.matches_key(&model.key())
     }
 
-    /// Whether the model's id or its name matches, with or without the provider. Where a host
-    /// offers a model under an alias, the name is the id that runs.
-    pub(crate) fn matches_id_or_name(&self, model: &Model) -> bool {
-        let by_name = |id| self.matches_key(&ModelKey { provider: model.provider.clone(), id });
-        self.matches_model(model) || model.name.clone().is_some_and(by_name)
+    /// Whether the model matches under any name that it goes by. Where a host offers a model under
+    /// an alias, its name is the id that runs.
+    pub(crate) fn matches_any_name_of(&self, model: &Model) -> bool {
+        let by_name = |id| self.matches_resold(&ModelKey { provider: model.provider.clone(), id });
+        self.matches_resold(&model.key()) || model.name.clone().is_some_and(by_name)
+    }
+
+    /// Like [`matches_key`](Self::matches_key), also without what a reseller puts before the
+    /// maker's id, as in `anthropic/claude-opus-4.5` and `us.anthropic.claude-opus-4-5`.
+    pub(crate) fn matches_resold(&self, key: &ModelKey) -> bool {
+        let ends = key.id.match_indices(['/', '.']).map(|(at, _)| &key.id[at + 1..]);
+        let mut ids = ends.filter(|end| end.starts_with(char::is_alphabetic));
+        self.matches_key(key) || ids.any(|id| self.matches(id))
     }
 
     /// Whether `provider/id` or the bare id matches.

@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Input, Model, Pattern};
+use crate::spec::entries;
+use crate::{Input, Level, Model, ModelKey, Pattern};
 
 /// How a user narrows and names the models.
 ///
@@ -18,7 +19,7 @@ use crate::{Input, Model, Pattern};
 pub struct Preferences {
     /// The models of the form's *scoped* tab.
     pub scoped_models: Vec<Pattern>,
-    /// The models that are on no form and in no answer.
+    /// The models that are on no form and in no answer. A preset's name stands for its models.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blocked_models: Vec<Pattern>,
     /// The spec of the model that the form lists near the top. It never answers.
@@ -62,6 +63,18 @@ impl Preferences {
     #[must_use]
     pub fn with_blocked_models(self, models: impl IntoIterator<Item = impl Into<Pattern>>) -> Self {
         Self { blocked_models: all_into(models), ..self }
+    }
+
+    /// Whether [`blocked_models`](Self::blocked_models) rules out the model that `key` names.
+    pub fn blocks(&self, key: &ModelKey) -> bool {
+        self.blocked().matches_resold(key)
+    }
+
+    pub(crate) fn blocked(&self) -> Pattern {
+        let written: Vec<_> = self.blocked_models.iter().flat_map(Pattern::alternatives).collect();
+        let presets = written.iter().filter_map(|name| self.presets.get(name));
+        let of_presets = presets.flat_map(|spec| entries(spec)).map(Level::strip_from);
+        Pattern::any_of(written.iter().map(String::as_str).chain(of_presets))
     }
 
     /// Sets [`default_model`](Self::default_model).
@@ -131,7 +144,9 @@ impl Needs {
         } else if self.images && model.input != Input::TextAndImages {
             Some("does not read images, which this run has")
         } else if self.price && model.cost.is_none() {
-            Some("has no known price, which max_cost needs; give the model a `cost`")
+            Some(
+                "has no known price, which max_cost and max_daily_cost need; give the model a `cost`",
+            )
         } else {
             None
         }

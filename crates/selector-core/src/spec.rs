@@ -228,8 +228,14 @@ impl Catalogue {
 
     /// Why the model that `entry` names was left out, if the catalogue's maker said.
     pub(crate) fn withheld(&self, entry: &str) -> Option<String> {
-        let names = [entry, split_level(entry).0].into_iter();
-        names.filter_map(|name| name.parse().ok()).find_map(|key| self.explain_absence(Some(&key)))
+        let as_bare_id = |name: &str| {
+            let model = self.before_blocking().scan(name, None)?;
+            Some(model.key()).filter(|key| self.get(key).is_none())
+        };
+        let key =
+            |name: &str| if name.contains('/') { name.parse().ok() } else { as_bare_id(name) };
+        let mut keys = [entry, split_level(entry).0].into_iter().filter_map(key);
+        keys.find_map(|key| self.explain_absence(Some(&key)))
     }
 
     fn not_on_offer(&self, spec: &str) -> SpecError {

@@ -39,7 +39,7 @@ pub struct Rule {
     /// A path may start with `~`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<Pattern>,
-    /// The proposed models that it applies to.
+    /// The proposed models that it applies to. It may end in `:level`, or be a preset's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<Pattern>,
     /// The least [depth](SelectionRequest::depth) that it applies to.
@@ -118,6 +118,14 @@ impl Rule {
         Self { min_depth: Some(depth), ..self }
     }
 
+    /// Lets a [`project`](Self::project) whose path leads through a link match where that leads.
+    #[must_use]
+    pub fn following_links(self) -> Self {
+        let spellings = |text: String| [resolve_links(&text), Some(text)].into_iter().flatten();
+        let follow = |paths: &Pattern| Pattern::any_of(paths.alternatives().flat_map(spellings));
+        Self { project: self.project.as_ref().map(follow), ..self }
+    }
+
     pub(super) fn is_denial(&self) -> bool {
         matches!(self.action, Action::Deny(_))
     }
@@ -157,13 +165,22 @@ impl Rule {
     }
 }
 
-fn contains_project(pattern: &Pattern, project: &str) -> bool {
+pub(super) fn contains_project(pattern: &Pattern, project: &str) -> bool {
     let project = expand_home(project);
     pattern.alternatives().any(|text| {
         let folder = Pattern::from(&*expand_home(&text).to_string_lossy());
         let mut spellings = project.ancestors().map(Path::as_os_str).chain(project.iter());
         spellings.any(|spelling| folder.matches(&spelling.to_string_lossy()))
     })
+}
+
+/// The pattern `path` with the links before its first wildcard resolved, if it has any.
+fn resolve_links(path: &str) -> Option<String> {
+    let path = Some(expand_home(path)).filter(|path| path.is_absolute())?;
+    let (start, real) =
+        path.ancestors().find_map(|start| Some((start, start.canonicalize().ok()?)))?;
+    let resolved = real.join(path.strip_prefix(start).ok()?);
+    (real != start).then(|| resolved.to_string_lossy().into_owned())
 }
 
 /// `path` without a `~` at its start or a slash at its end.
@@ -177,8 +194,10 @@ fn is_proposed(pattern: &Pattern, request: &SelectionRequest) -> bool {
     let proposal = &request.proposal;
     let offered = proposal.model.as_ref().and_then(|key| request.catalogue.get(key));
     let missing = proposal.unavailable.as_ref().map(|spec| Level::strip_from(spec.as_str()));
-    proposal.model.as_ref().is_some_and(|key| pattern.matches_key(key))
-        || offered.is_some_and(|model| pattern.matches_id_or_name(model))
+    proposal.model.as_ref().is_some_and(|key| pattern.matches_resold(key))
+        || offered.is_some_and(|model| {
+            pattern.matches_any_name_of(model) || covers(pattern, model, request)
+        })
         || missing.is_some_and(|name| pattern.matches(name))
 }
 

@@ -233,6 +233,16 @@ fn a_check_finds_models_and_levels_that_do_not_exist() {
 }
 
 #[test]
+fn a_preset_that_only_another_hosts_rule_uses_is_not_checked_here() {
+    let model = Model::new("lab", "small").with_levels([Level::High]);
+    let preferences = Preferences::default().with_preset("cheap", "lab/small:low");
+    let catalogue = Catalogue::new([model]).with_preferences(preferences);
+    let policy = Policy::new([Rule::new("a", Action::Choose("cheap".into())).for_host("native")]);
+    assert_eq!(policy.check("opencode", &catalogue), []);
+    assert_eq!(policy.check("native", &catalogue).len(), 2);
+}
+
+#[test]
 fn a_check_finds_a_bad_preset_and_the_rule_that_uses_it() {
     let preferences = Preferences::default()
         .with_preset("cheap", "lab/small:max")
