@@ -31,8 +31,13 @@ pub struct App {
 
 impl App {
     pub fn load(gate: &GateArgs) -> anyhow::Result<Self> {
-        let dir = std::env::current_dir().context("the working directory is gone")?;
-        let app = Self::load_quietly(Paths::find()?, &dir, gate)?;
+        Self::load_in(Paths::find()?, None, gate)
+    }
+
+    /// `dir` is by default the working directory.
+    pub fn load_in(paths: Paths, dir: Option<PathBuf>, gate: &GateArgs) -> anyhow::Result<Self> {
+        let dir = dir.map_or_else(std::env::current_dir, Ok);
+        let app = Self::load_quietly(paths, &dir.context("the working directory is gone")?, gate)?;
         app.layers.warnings.iter().for_each(output::note);
         Ok(app)
     }
@@ -121,23 +126,13 @@ impl App {
         kind: RunnerKind,
         root_socket: Option<&RootSocket>,
     ) -> anyhow::Result<Arc<dyn Runner>> {
+        if kind == RunnerKind::Pi {
+            let runner = self.pi_runner(root_socket);
+            self.load_pis_models(&runner).await?;
+            return Ok(runner);
+        }
         let root_socket = root_socket.map(|socket| socket.path.clone());
         let settings = &self.settings;
-        if kind == RunnerKind::Pi {
-            let extensions = settings.pi_extensions.clone();
-            let options = PiOptions {
-                sessions: self.paths.runs(),
-                agent_dir: self.paths.pi(),
-                extensions,
-                root_socket,
-            };
-            let runner = PiRunner::load(options, settings.preferences()).await;
-            let runner =
-                runner.map_err(|error| Refusal::new(RefusalKind::EmptyCatalogue, error.message))?;
-            let keys =
-                settings.providers.values().filter_map(|provider| provider.api_key_env.clone());
-            return Ok(Arc::new(runner.hiding(keys)));
-        }
         let mut options = NativeOptions::new(self.paths.runs());
         (options.stream_timeout, options.max_retries) =
             (settings.stream_timeout.0, settings.max_retries);
@@ -145,12 +140,30 @@ impl App {
         Ok(Arc::new(NativeRunner::new(self.providers().await?, options)))
     }
 
+    /// It offers no model before [`load_pis_models`](Self::load_pis_models).
+    pub fn pi_runner(&self, root_socket: Option<&RootSocket>) -> Arc<PiRunner> {
+        let options = PiOptions {
+            sessions: self.paths.runs(),
+            agent_dir: self.paths.pi(),
+            extensions: self.settings.pi_extensions.clone(),
+            root_socket: root_socket.map(|socket| socket.path.clone()),
+        };
+        let providers = self.settings.providers.values();
+        let keys = providers.filter_map(|provider| provider.api_key_env.clone());
+        Arc::new(PiRunner::unloaded(options, self.settings.preferences()).hiding(keys))
+    }
+
+    pub async fn load_pis_models(&self, runner: &PiRunner) -> Result<Catalogue, Refusal> {
+        let loaded = runner.load_models().await.cloned();
+        loaded.map_err(|error| Refusal::new(RefusalKind::EmptyCatalogue, error.message))
+    }
+
     pub fn manager(&self, broker: &Broker, root: Root, runner: impl Runner) -> ManagerBuilder {
         Manager::builder(root, runner)
             .under(self.parent.clone().map(|link| link.run))
             .limits(self.settings.limits())
             .dir(&self.dir)
-            .store(broker.accounts().clone())
+            .store(broker.accounts().store())
             .oversight(broker.oversight(self.broker_rules(None).bounds))
     }
 
@@ -167,7 +180,8 @@ impl App {
         allow_many_open_files();
         let catalogue = runner.catalogue();
         self.check_rules_for(runner.host(), &catalogue)?;
-        let is_used = runner.host() == "native" && !catalogue.is_empty();
+        // A descendant's settings may be an agent's, and its root has chosen only its own pair.
+        let is_used = runner.host() == "native" && !catalogue.is_empty() && self.parent.is_none();
         let summariser = self.settings.compaction_model.as_ref().filter(|_| is_used);
         let summariser = summariser.map(|spec| catalogue.answer(spec, None)).transpose();
         let manager = self

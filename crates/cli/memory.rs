@@ -6,7 +6,7 @@ use std::sync::Arc;
 use broker::{Accounts, Kept};
 use indexmap::IndexSet;
 use plumbing::text_file;
-use selector_core::{Pair, SelectionRequest};
+use selector_core::{Pair, SafeText, SelectionRequest};
 use selector_tui::{History, KeptAnswer, Memory, RuleDraft};
 
 use crate::app::App;
@@ -17,11 +17,17 @@ use crate::settings::edit;
 pub struct StoredMemory {
     accounts: Accounts,
     paths: Paths,
+    /// The only one whose kept answers are listed.
+    session: Option<SafeText>,
 }
 
 impl StoredMemory {
     pub fn of(app: &App) -> Arc<dyn Memory> {
-        Arc::new(Self { accounts: app.paths.accounts(), paths: app.paths.clone() })
+        Self::of_session(app, None)
+    }
+
+    pub fn of_session(app: &App, session: Option<SafeText>) -> Arc<dyn Memory> {
+        Arc::new(Self { accounts: app.paths.accounts(), paths: app.paths.clone(), session })
     }
 }
 
@@ -56,7 +62,12 @@ impl Memory for StoredMemory {
     }
 
     fn kept(&self) -> Vec<KeptAnswer> {
-        self.accounts.kept(None).unwrap_or_default().into_iter().map(for_the_form).collect()
+        self.accounts
+            .kept(self.session.as_ref())
+            .unwrap_or_default()
+            .into_iter()
+            .map(for_the_form)
+            .collect()
     }
 
     fn drop_kept(&self, answer: &KeptAnswer) -> io::Result<()> {

@@ -187,3 +187,15 @@ fn what_a_client_reports_under_a_lock_is_counted_afterwards() {
     assert!((user.spent() - 2.0).abs() < 1e-9);
     assert_eq!(user.records()[0]["status"], "completed");
 }
+
+#[test]
+fn short_lived_writers_keep_the_log_short_and_lose_nothing() {
+    let user = crate::hosts::with_hosts();
+    user.write("own/config.toml", "[[policy]]\ndeny = 'Not today.'");
+    for _ in 0..80 {
+        crate::hosts::hook(&user, "claude", &crate::hosts::agent_call());
+        let log = user.home.join("own/accounts.db-wal").metadata();
+        assert!(log.map_or(0, |log| log.len()) < 300 << 10);
+    }
+    assert_eq!(user.records().len(), 80);
+}

@@ -213,3 +213,32 @@ fn a_run_whose_transcript_is_gone_is_not_resumed() {
     user.run(&resume).ends(1, "transcript was pruned");
     assert_eq!(server.received().len(), 2);
 }
+
+/// A model whose context is nearly full after its first turn.
+fn filling_up() -> Server {
+    Server::start(|request| {
+        if is_summary(request) || request.has("SUMMARY") {
+            return say("SUMMARY");
+        }
+        Reply::Turn(Turn { usage: Some((90_000, 10)), ..Turn::calling([("ls", json!({}))]) })
+    })
+}
+
+#[test]
+fn a_summary_is_booked_to_the_model_that_wrote_it() {
+    let user = Sandbox::with_lab(&filling_up(), "compaction_model = 'lab/big:low'", "");
+    user.run(&format!("{RUN} top")).ok();
+    let report = user.run("cost --by model --json").ok().json();
+    let rows = report["rows"].as_array().unwrap().iter();
+    let inputs: Vec<_> = rows.map(|row| json!([row["key"], row["input"]])).collect();
+    assert_eq!(inputs, [json!(["lab/big", 100]), json!(["lab/small", 90_100])]);
+}
+
+#[test]
+fn a_descendant_cannot_give_itself_a_summariser() {
+    let server = filling_up();
+    let user = Sandbox::with_lab(&server, "", "[[policy]]\nchoose = 'lab/small:low'");
+    user.run("exec -- spawngate run --set compaction_model=lab/big:high top").ok();
+    let pairs: Vec<_> = server.received().iter().map(Received::pair).collect();
+    assert_eq!(pairs, ["small:low"; 3]);
+}

@@ -161,3 +161,26 @@ fn the_runs_of_another_project_are_out_of_reach() {
     }
     assert_eq!(server.received().len(), 1);
 }
+
+#[test]
+fn pi_is_asked_for_its_models_only_at_the_first_call_unless_presets_need_them() {
+    let user = crate::pi::with_pi();
+    let flags = ["--runner", "pi", "--choose", "p/deep:max"];
+    let mut host = Host::start(&user, &flags);
+    assert!(!user.has("input"));
+    for _ in 0..2 {
+        let (is_error, answer) = host.call("subagent", &json!({ "prompt": "hello" }));
+        assert!(!is_error && answer.contains("from pi"), "{answer}");
+    }
+    assert_eq!(user.read("input").matches("get_available_models").count(), 1);
+
+    user.write("own/config.toml", "[[policy]]\nchoose = 'p/depe:max'");
+    let (is_error, why) =
+        Host::start(&user, &flags).call("subagent", &json!({ "prompt": "hello" }));
+    assert!(is_error && why.contains("config.toml:1 is invalid"), "{why}");
+
+    user.write("own/config.toml", "presets.thorough = 'p/deep:max'");
+    let mut host = Host::start(&user, &flags);
+    host.request("tools/list", &json!({}));
+    assert!(host.next().to_string().contains("thorough: p/deep"));
+}

@@ -32,7 +32,7 @@ while read -r line; do
   esac
 done"#;
 
-fn with_pi() -> Sandbox {
+pub fn with_pi() -> Sandbox {
     let user = Sandbox::new();
     user.script("pi", PI);
     user.write("job", "");

@@ -243,3 +243,11 @@ fn the_child_of_a_finished_worktree_run_resumes_in_that_worktree() {
     assert_eq!(user.sh(&format!("git show {branch}:file")).out, "one\ntwo\n");
     assert_eq!(leftovers(&user).trim(), branch);
 }
+
+#[test]
+fn a_projects_rules_hold_for_a_descendant_in_its_worktree() {
+    let (server, user) = repository();
+    user.write("p.toml", "[[policy]]\nproject = '~/app'\nmin_depth = 2\ndeny = 'Not here.'");
+    user.run(&format!("{RUN} --policy ../p.toml --worktree 'spawngate exec -- true'")).ok();
+    assert!(server.last().has("Not here."), "{:#?}", server.last().texts("tool"));
+}

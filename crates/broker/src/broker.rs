@@ -127,6 +127,9 @@ impl Broker {
     /// Reports `manager`'s runs, passes orders on to them, and lets descendants join them.
     pub fn attach(&self, manager: &Manager) {
         self.0.manager.get_or_init(|| manager.clone());
+        if tracing::enabled!(tracing::Level::INFO) {
+            self.0.tasks.spawn(crate::log::follow(manager.subscribe()));
+        }
         if self.reporting_line().is_some() {
             let (broker, events) = (self.clone(), manager.subscribe());
             self.0.tasks.spawn(async move {

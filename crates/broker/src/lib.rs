@@ -51,6 +51,7 @@ mod broker;
 mod client;
 mod frames;
 mod hosted;
+mod log;
 mod news;
 mod operator;
 mod outbox;

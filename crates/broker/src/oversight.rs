@@ -23,8 +23,7 @@ impl Broker {
 #[async_trait]
 impl Oversight for SharedLimits {
     async fn admit(&self, run: &Record, request: &mut SelectionRequest) -> Result<(), Refusal> {
-        let has_nothing_to_note = run.session.is_none() && request.proposal.model.is_none();
-        if has_nothing_to_note && self.bounds.max_daily_cost.is_none() {
+        if run.session.is_none() && self.bounds.max_daily_cost.is_none() {
             return Ok(());
         }
         let (bounds, id, asked) = (self.bounds, run.id.clone(), request.clone());

@@ -221,7 +221,7 @@ impl Uplink {
             Silence::Unreachable(_) => (
                 RefusalKind::NoProvider,
                 format!(
-                    "no console is running at {socket}; start `spawngate console`, or answer with --choose or a [[policy]] rule"
+                    "no console is running at {socket}; start `spawngate console`, or add a [[policy]] rule"
                 ),
             ),
             Silence::Unheard | Silence::Closed => (

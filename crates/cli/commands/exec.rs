@@ -50,6 +50,7 @@ impl SpawnSelectionProvider for ByDepth {
 
 pub async fn main(args: ExecArgs) -> anyhow::Result<Exit> {
     let app = App::load(&args.gate)?;
+    app.paths.accounts().open_ahead();
     let operator = answering::operator_of(&args.ask, false, || answering::terminal_form(&app));
     let broker = Broker::new(answering::wiring(&app.paths, &args.gate, operator.clone())?);
     let catalogue = catalogue(&app, &args).await?;
@@ -62,9 +63,13 @@ pub async fn main(args: ExecArgs) -> anyhow::Result<Exit> {
     let request = request(&app, &args, &runner)?;
 
     let below = if args.ask.no_ask { operator.clone() } else { Operator::AtConsole };
+    let mut own_rules = app.broker_rules(args.gate.choose.as_ref());
+    if let Some(host) = args.host {
+        own_rules.policy = app.rules.with_exec_as(host.name()).policy(args.gate.choose.as_ref());
+    }
     let root = Root::with(ByDepth {
         top: request.run.clone(),
-        command: broker.provider(&app.broker_rules(args.gate.choose.as_ref()), operator),
+        command: broker.provider(&own_rules, operator),
         descendants: broker.provider(&app.broker_rules(None), below),
     });
     let manager = app.manager(&broker, root, Arc::clone(&runner)).build();

@@ -1,5 +1,6 @@
 //! `spawngate mcp`: the agent-facing tools, on stdio.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -11,14 +12,15 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use runners::PiRunner;
 use rustix::termios::{LocalModes, tcgetattr};
 use selector_core::{Root, RunId};
-use subagents::Delegation;
+use subagents::{Delegation, Runner};
 use tokio::io::AsyncWriteExt;
 
 use crate::answering;
 use crate::app::App;
-use crate::args::McpArgs;
+use crate::args::{McpArgs, RunnerKind};
 use crate::exit::Exit;
 use crate::signals::Termination;
 
@@ -28,7 +30,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_millis(200);
 
 pub async fn main(args: McpArgs) -> anyhow::Result<Exit> {
-    let app = App::load(&args.gate)?;
+    let app = Box::new(App::load(&args.gate)?);
     let operator = if host_is_interactive() {
         answering::operator_anywhere(&app.paths)?
     } else {
@@ -38,7 +40,14 @@ pub async fn main(args: McpArgs) -> anyhow::Result<Exit> {
     let kind = args.child.runner.unwrap_or_default();
     let tools = app.tools(&args.child.allow);
     let root_socket = app.root_socket_for(&broker, kind, tools).await?;
-    let runner = app.runner(kind, root_socket.as_ref()).await?;
+    // pi's start waits for its servers, and asking for its models starts another pi. Only the
+    // presets in the tool's description need them before the first call.
+    let is_lazy = kind == RunnerKind::Pi && app.settings.presets.is_empty();
+    let lazy_pi = is_lazy.then(|| app.pi_runner(root_socket.as_ref()));
+    let runner: Arc<dyn Runner> = match &lazy_pi {
+        Some(runner) => Arc::<PiRunner>::clone(runner),
+        None => app.runner(kind, root_socket.as_ref()).await?,
+    };
     let root = Root::with(broker.provider(&app.broker_rules(args.gate.choose.as_ref()), operator));
     let session = args
         .session
@@ -56,7 +65,8 @@ pub async fn main(args: McpArgs) -> anyhow::Result<Exit> {
         tokio::time::sleep(GRACE).await;
     };
     let serve = async {
-        let server = Server(manager.delegation()).serve((input, tokio::io::stdout())).await;
+        let server = Server { delegation: manager.delegation(), app, lazy_pi };
+        let server = server.serve((input, tokio::io::stdout())).await;
         anyhow::Ok(server.context("the MCP handshake failed")?.waiting().await?)
     };
     let outcome = tokio::select! {
@@ -82,7 +92,22 @@ fn host_is_interactive() -> bool {
         || modes.is_some_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
 }
 
-struct Server(Delegation);
+struct Server {
+    delegation: Delegation,
+    app: Box<App>,
+    lazy_pi: Option<Arc<PiRunner>>,
+}
+
+impl Server {
+    async fn call(&self, request: CallToolRequestParams) -> Result<String, String> {
+        if let Some(runner) = &self.lazy_pi {
+            let models = self.app.load_pis_models(runner).await;
+            let checked = models.and_then(|models| self.app.check_rules_for("pi", &models));
+            checked.map_err(|refusal| refusal.to_string())?;
+        }
+        self.delegation.call(&request.name, request.arguments.unwrap_or_default().into()).await
+    }
+}
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -95,7 +120,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.0.specs().iter().cloned().map(|spec| {
+        let tools = self.delegation.specs().iter().cloned().map(|spec| {
             rmcp::model::Tool::new(spec.name, spec.description, rmcp::model::object(spec.schema))
         });
         Ok(ListToolsResult::with_all_items(tools.collect()))
@@ -106,7 +131,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        if !self.0.has_tool(&request.name) {
+        if !self.delegation.has_tool(&request.name) {
             return Err(ErrorData::invalid_params(
                 format!("there is no tool `{}`", request.name),
                 None,
@@ -116,7 +141,7 @@ impl ServerHandler for Server {
         let reply = tokio::select! {
             biased;
             () = context.ct.cancelled() => Err("The call was cancelled.".to_owned()),
-            reply = self.0.call(&request.name, request.arguments.unwrap_or_default().into()) => reply,
+            reply = self.call(request) => reply,
             never = keep_alive(&context) => match never {},
         };
         Ok(match reply {

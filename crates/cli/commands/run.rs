@@ -11,6 +11,7 @@ use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use broker::{Broker, Carrier, Wiring};
 use plumbing::text_file;
+use runners::NativeRunner;
 use rustix::fs::FileType;
 use selector_core::{Chooser, Root};
 use selector_tui::Screen;
@@ -22,6 +23,7 @@ use crate::args::{RunArgs, RunnerKind};
 use crate::exit::Exit;
 use crate::memory::StoredMemory;
 use crate::output;
+use crate::paths::Paths;
 use crate::screens::live::Live;
 use crate::screens::watcher::Watcher;
 use crate::signals::Termination;
@@ -34,8 +36,14 @@ const MAX_IMAGE_BYTES: usize = 20 << 20;
 const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 
 pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
-    let app = App::load(&args.gate)?;
-    let resumed = args.resume.as_deref().map(|id| super::runs::find(&app.paths, id)).transpose()?;
+    NativeRunner::warm_up();
+    let paths = Paths::find()?;
+    paths.accounts().open_ahead();
+    let resumed = args.resume.as_deref().map(|id| super::runs::find(&paths, id)).transpose()?;
+    let top = resumed.clone().map(|record| top_of(&paths, record)).transpose()?;
+    // A resume is bound by the settings of its own project, wherever it is typed.
+    let dir = top.as_ref().map(|top| top.dir.clone()).filter(|dir| dir.is_dir());
+    let app = App::load_in(paths, dir, &args.gate)?;
     let tools = app.tools(&args.child.allow);
     resumed.iter().try_for_each(|record| check_resume(&app, record, &args, tools))?;
     let call = call(&app, &args, resumed.as_ref())?;
@@ -54,7 +62,11 @@ pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     let (chooser, desk) = Chooser::attached();
     let operator = answering::operator_of(&args.ask, args.json, || Arc::new(chooser));
     let wiring = answering::wiring(&app.paths, &args.gate, operator.clone())?;
-    let broker = Broker::new(Wiring { reports_to_console: args.ask.console, ..wiring });
+    let broker = Broker::new(Wiring {
+        reports_to_console: args.ask.console,
+        dir: app.dir.clone(),
+        ..wiring
+    });
     let root_socket = app.root_socket_for(&broker, kind, tools).await?;
     let runner = app.runner(kind, root_socket.as_ref()).await?;
     let root = Root::with(broker.provider(&app.broker_rules(args.gate.choose.as_ref()), operator));
@@ -66,8 +78,10 @@ pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     let run = manager.spawn(call)?;
     let on_screen = !args.json && app.parent.is_none() && Screen::is_available();
     let mut watcher = if on_screen {
+        let top = top.unwrap_or_else(|| run.record());
+        let session = top.session.unwrap_or_else(|| top.id.as_str().into());
         let live = Live::new(desk, &app.settings, "spawngate run".to_owned(), "stop all")
-            .with_memory(StoredMemory::of(&app));
+            .with_memory(StoredMemory::of_session(&app, Some(session)));
         Watcher::on_screen(events, live)
     } else {
         Watcher::printing(events, args.json)
@@ -88,6 +102,15 @@ pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     tokio::select! {
         exit = watcher.conclude(run.record()) => exit,
         () = out_of_patience => Ok(Exit::CANCELLED),
+    }
+}
+
+/// The top run of the `run` command that `record` belongs to.
+fn top_of(paths: &Paths, record: Record) -> anyhow::Result<Record> {
+    let parent = record.parent.as_ref().map(|id| paths.accounts().record(id)).transpose()?;
+    match parent.flatten().filter(|parent| parent.host == record.host) {
+        Some(parent) => top_of(paths, parent),
+        None => Ok(record),
     }
 }
 

@@ -10,6 +10,7 @@ use selector_core::{
 use tokio::task::JoinHandle;
 
 use crate::caller::Caller;
+use crate::ending::count_refusal;
 use crate::run::Run;
 use crate::{
     Call, CallError, Delegation, ErrorKind, Event, Limits, Purpose, Ran, Record, RunError,
@@ -135,8 +136,14 @@ impl Child {
         self.check_budget().await?;
         let (model, level) = self.model_for(purpose);
         let ran = Ran::new(model.key().exact(), Some(level), purpose);
-        if !self.run.record.borrow().ran.contains(&ran) {
-            self.run.update(|record| record.ran.push(ran));
+        let summariser = Some(model.key()).filter(|key| *key != self.approval.pair().model);
+        let is_news =
+            |record: &Record| !record.ran.contains(&ran) || record.summariser != summariser;
+        if is_news(&self.run.record.borrow()) {
+            self.run.update(|record| {
+                record.add_ran(ran);
+                record.summariser = summariser;
+            });
             self.run.config.recorder.flush().await;
         }
         // A save may have failed meanwhile, and the manager cannot stop a runner that never waits.
@@ -287,7 +294,10 @@ impl Child {
         let why_not = match self.ask_again(request).await {
             Ok(true) => return Ok(()),
             Ok(false) => "the operator cancelled".into(),
-            Err(refusal) => refusal.message,
+            Err(refusal) => {
+                self.run.update_ancestors(|record| count_refusal(record, &refusal, true));
+                refusal.message
+            }
         };
         Err(RunError::new(failure.kind, format!("{failure}. No failover: {why_not}")))
     }
@@ -304,6 +314,8 @@ impl Child {
         request.parent_run.clone_from(&first.parent_run);
         request.parent = request.parent.or_else(|| first.parent.clone());
         request.project = request.project.or_else(|| first.project.clone());
+        // What it has used so far must be stored under the model that it is leaving.
+        self.run.config.recorder.flush().await;
         question::add_accounts(&self.run, &mut request);
         let failover = request.failover.clone();
         let Some(approval) = question::ask(&self.run, request).await? else { return Ok(false) };

@@ -60,7 +60,7 @@ pub(crate) async fn conclude(
     run.finish(live, finish).await;
 }
 
-fn count_refusal(ancestor: &mut Record, refusal: &Refusal, has_started: bool) {
+pub(crate) fn count_refusal(ancestor: &mut Record, refusal: &Refusal, has_started: bool) {
     ancestor.refused_descendants += u64::from(!has_started);
     if refusal.kind != RefusalKind::Denied {
         ancestor.unplanned_refusals += 1;

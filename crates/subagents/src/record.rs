@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use indexmap::IndexSet;
 use selector_core::{
-    Choice, Decider, Failover, Level, ModelKey, Pair, Proposal, Refusal, RunId, SafeText,
+    Choice, Decider, Failover, Level, ModelKey, Pair, Price, Proposal, Refusal, RunId, SafeText,
     SelectionRequest,
 };
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,9 @@ pub struct Record {
     pub activity: Option<SafeText>,
     /// What the caller proposed.
     pub proposed: Proposal,
+    /// The price of the proposed model, unless that was chosen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposed_price: Option<Box<Price>>,
     /// The chosen model.
     pub model: Option<ModelKey>,
     /// The chosen level.
@@ -50,6 +53,9 @@ pub struct Record {
     pub rule: Option<SafeText>,
     /// The pairs that requests were really sent to.
     pub ran: Vec<Ran>,
+    /// The model that its latest request went to, if that was for a summary by another model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summariser: Option<ModelKey>,
     /// Whether something in `ran` is not what was chosen.
     #[serde(default)]
     pub mismatch: bool,
@@ -85,7 +91,7 @@ pub struct Record {
     /// How many of its descendants the gate refused.
     pub refused_descendants: u64,
     /// How many of its descendants were refused, at the gate or before a request, for any reason
-    /// but a `deny` rule. Resuming starts the count anew.
+    /// but a `deny` rule. A resume keeps the count only after a failure or a stop.
     #[serde(default)]
     pub unplanned_refusals: u64,
     /// The first of those refusals.
@@ -125,6 +131,7 @@ impl Record {
 
     /// The record of a run that is about to ask `request`.
     pub fn new(request: &SelectionRequest, dir: PathBuf) -> Self {
+        let proposed = request.proposal.model.as_ref().and_then(|key| request.catalogue.get(key));
         Self {
             id: request.run.clone(),
             parent: request.parent_run.clone(),
@@ -136,11 +143,13 @@ impl Record {
             status: Status::Running,
             activity: Some(Self::AWAITING_SELECTION.into()),
             proposed: request.proposal.clone(),
+            proposed_price: proposed.and_then(|model| model.cost).map(Box::new),
             model: None,
             thinking: None,
             decided_by: None,
             rule: None,
             ran: Vec::new(),
+            summariser: None,
             mismatch: false,
             mismatched_descendants: 0,
             ungated: false,
@@ -202,6 +211,7 @@ impl Record {
     /// Notes that `choice` was made.
     pub fn set_choice(&mut self, choice: Choice) {
         self.model = Some(choice.pair.model);
+        self.proposed_price.take_if(|_| self.proposed.model == self.model);
         self.thinking = Some(choice.pair.thinking);
         self.decided_by = Some(choice.decided_by);
         self.rule = choice.rule;

@@ -138,9 +138,12 @@ impl Recorder {
     }
 
     fn write(&self, Batch { unsaved, flushes, releases }: Batch) {
+        let written: Vec<_> = unsaved.values().map(Unsaved::write).collect();
+        let committed =
+            guarded(|| if releases.is_empty() { self.store.commit() } else { self.store.sync() });
         let mut failures = HashMap::new();
-        for (id, unsaved) in unsaved {
-            if let Err(error) = unsaved.write() {
+        for ((id, unsaved), written) in unsaved.into_iter().zip(written) {
+            if let Err(error) = written.and(committed.clone()) {
                 (unsaved.claim.on_failure)(error.clone());
                 failures.insert(id, error);
             }
@@ -148,12 +151,8 @@ impl Recorder {
         for flush in flushes {
             let _ = flush.send(());
         }
-        if releases.is_empty() {
-            return;
-        }
-        let synced = guarded(|| self.store.sync());
         for Release { claims, done } in releases {
-            let mut outcome = synced.clone();
+            let mut outcome = committed.clone();
             for claim in claims {
                 outcome = failures.remove(&claim.id).map_or(outcome, Err);
                 let writer = claim.writer.lock().take();

@@ -1,6 +1,7 @@
 //! From a call to a plan: everything that is settled before a run goes to the gate.
 
 use std::num::NonZeroU32;
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -9,10 +10,9 @@ use selector_core::{Choice, Needs, PromptPreview, RunId, SafeText, SelectionRequ
 
 use crate::agents::{BASE_INSTRUCTIONS, GENERAL_PURPOSE};
 use crate::config::{CatalogueSource, Config};
-use crate::proposal::propose;
 use crate::run::{Claimed, NewRun, Parent};
 use crate::scope::Inherited;
-use crate::{Agent, Call, CallError, Field, PromptMode, Record, Task, ToolSet};
+use crate::{Agent, Call, CallError, Field, PromptMode, Record, Status, Task, ToolSet};
 
 pub(crate) struct Plan {
     pub request: SelectionRequest,
@@ -78,7 +78,7 @@ impl<'a> Resolver<'a> {
         }
         // With nothing on offer every name is unknown, and the gate has the better message.
         if !request.catalogue.is_empty() {
-            propose(&call, agent, &mut request)?;
+            agent.propose(&call, &mut request)?;
         }
 
         let mut record = Record::new(&request, self.inherited.dir.clone());
@@ -222,11 +222,15 @@ impl<'a> Resolver<'a> {
     fn reopen(&self, record: &mut Record) {
         record.session = self.inherited.session.clone().or(record.session.take());
         record.result_is_earlier = record.result.is_some();
-        record.error = None;
+        // The operator has seen the refusals of a run that completed or ended at a limit. After a
+        // failure or a crash, a resume may be a mere retry, and must not hide them.
+        let was_at_limit = record.error.take().is_some_and(|error| error.refusal().is_some());
+        if record.status == Status::Completed || was_at_limit {
+            record.unplanned_refusals = 0;
+            record.first_unplanned_refusal = None;
+        }
         record.started_at = None;
         record.finished_at = None;
-        record.unplanned_refusals = 0;
-        record.first_unplanned_refusal = None;
         // Only a child's latest outcome is stored.
         let owed: IndexSet<_> = record.owed_outcomes.drain(..).collect();
         record.owed_outcomes.extend(owed);
@@ -271,7 +275,12 @@ impl<'a> Resolver<'a> {
 
     /// Tells `request` where in the tree it stands.
     fn place(&self, request: &mut SelectionRequest) {
-        let Inherited { run, ancestry, session, pair, project, .. } = &self.inherited;
+        let Inherited { run, ancestry, session, pair, project, dir, .. } = &self.inherited;
+        // A workspace is a copy of the project, so the project's rules hold there.
+        let is_in_workspace = |named: &mut SafeText| {
+            dir != project && Path::new(named.as_str()).starts_with(text_file::short_path(dir))
+        };
+        request.project.take_if(is_in_workspace);
         request.project.get_or_insert_with(|| text_file::short_path(project).into());
         // What the request names already stands between it and the parent.
         request.ancestry.splice(..0, ancestry.iter().cloned());

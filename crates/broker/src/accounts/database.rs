@@ -1,14 +1,15 @@
 //! The SQLite file: opening it, waiting for other processes, and naming what goes wrong.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use parking_lot::Mutex;
 use plumbing::private_dir;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use selector_core::{Refusal, RefusalKind, SafeText};
 
@@ -17,6 +18,7 @@ const SCHEMA_VERSION: i64 = 1;
 /// starts. Small pages and a short log keep that cheap.
 const PAGE_BYTES: u32 = 1024;
 const LOG_PAGES: u32 = 400;
+const SHORT_LOG_BYTES: u64 = 200 << 10;
 /// Our own transactions take milliseconds, so a lock that lasts this long with nothing committed
 /// is someone else's.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -66,19 +68,35 @@ impl Fault {
     }
 }
 
+/// What a transaction, and all before it, must survive.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Durability {
+    /// The end of the process.
+    Usual,
+    /// A power cut, as a run's end must.
+    Synced,
+}
+
 #[derive(Debug)]
 pub(crate) struct Database {
     path: PathBuf,
-    writer: Mutex<Option<Connection>>,
-    /// Apart from the writer, so that reading never waits for a lock.
-    reader: Mutex<Option<Connection>>,
+    /// One does for reading and writing until the two overlap. So reading never waits for a lock.
+    idle: Mutex<Vec<Connection>>,
+    turn_to_write: Mutex<()>,
+    turn_to_read: Mutex<()>,
     was_locked: AtomicBool,
 }
 
 impl Database {
     /// Nothing is opened until it is needed.
     pub fn new(path: PathBuf) -> Self {
-        Self { path, writer: Mutex::default(), reader: Mutex::default(), was_locked: false.into() }
+        Self {
+            path,
+            idle: Mutex::default(),
+            turn_to_write: Mutex::default(),
+            turn_to_read: Mutex::default(),
+            was_locked: false.into(),
+        }
     }
 
     /// Runs `query` on one consistent view.
@@ -86,34 +104,37 @@ impl Database {
         &self,
         query: impl Fn(&Connection) -> Result<T, Fault>,
     ) -> Result<T, AccountsError> {
-        self.patiently(|| query(&*self.connect(&self.reader)?.transaction()?))
+        self.patiently(|| self.connected(&self.turn_to_read, |db| query(&*db.transaction()?)))
+    }
+
+    /// Opens the file now, if there is one. Whoever uses it first meets any fault.
+    pub fn open_ahead(&self) {
+        if self.path.exists() {
+            let _ = self.connected(&self.turn_to_write, |_| Ok(()));
+        }
     }
 
     /// Runs `change` as one transaction, which a kill cannot cut in half.
     pub fn write<T>(
         &self,
+        durability: Durability,
         mut change: impl FnMut(&Connection) -> Result<T, Fault>,
     ) -> Result<T, AccountsError> {
-        self.patiently(|| transact(&mut *self.connect(&self.writer)?, &mut change))
+        let mut attempt = |connection: &mut Connection| {
+            if durability == Durability::Usual {
+                return transact(connection, &mut change);
+            }
+            connection.pragma_update(None, "synchronous", "FULL")?;
+            let outcome = transact(connection, &mut change);
+            connection.pragma_update(None, "synchronous", "NORMAL")?;
+            outcome
+        };
+        self.patiently(|| self.connected(&self.turn_to_write, &mut attempt))
     }
 
     /// Tries `change` once. For what only saves work later.
     pub fn write_unless_busy(&self, change: impl FnOnce(&Connection) -> Result<(), Fault>) {
-        let _ = self.connect(&self.writer).and_then(|mut db| transact(&mut db, change));
-    }
-
-    /// Like [`write`](Self::write), and all that has been written then survives a power cut.
-    pub fn write_durably<T>(
-        &self,
-        mut change: impl FnMut(&Connection) -> Result<T, Fault>,
-    ) -> Result<T, AccountsError> {
-        self.patiently(|| {
-            let mut connection = self.connect(&self.writer)?;
-            connection.pragma_update(None, "synchronous", "FULL")?;
-            let outcome = transact(&mut connection, &mut change);
-            connection.pragma_update(None, "synchronous", "NORMAL")?;
-            outcome
-        })
+        let _ = self.connected(&self.turn_to_write, |db| transact(db, change));
     }
 
     /// SQLite's own waiting backs off so far that a crowd of hooks would starve some of them.
@@ -140,13 +161,17 @@ impl Database {
         }
     }
 
-    fn connect<'a>(
+    fn connected<T>(
         &self,
-        slot: &'a Mutex<Option<Connection>>,
-    ) -> Result<MappedMutexGuard<'a, Connection>, Fault> {
-        let mut slot = slot.lock();
-        let connection = slot.take().map_or_else(|| open(&self.path), Ok)?;
-        Ok(MutexGuard::map(slot, |slot| slot.insert(connection)))
+        turn: &Mutex<()>,
+        work: impl FnOnce(&mut Connection) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let _turn = turn.lock();
+        let idle = self.idle.lock().pop();
+        let mut connection = idle.map_or_else(|| open(&self.path), Ok)?;
+        let outcome = work(&mut connection);
+        self.idle.lock().push(connection);
+        outcome
     }
 
     pub fn explain(&self, fault: &Fault) -> AccountsError {
@@ -162,6 +187,23 @@ impl Database {
     }
 }
 
+/// The last to close would fold the log into the file, and wait for the disk three times. A hook
+/// leaves that to a later one, while the log is short.
+impl Drop for Database {
+    fn drop(&mut self) {
+        let is_short = log_of(&self.path).is_ok_and(|log| log.len() < SHORT_LOG_BYTES);
+        for connection in self.idle.get_mut() {
+            let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, is_short);
+        }
+    }
+}
+
+fn log_of(database: &Path) -> io::Result<Metadata> {
+    let mut log = database.as_os_str().to_owned();
+    log.push("-wal");
+    std::fs::metadata(log)
+}
+
 /// Tells a crowd of writers, which is worth waiting for, from one that holds the lock and sits.
 struct Stall {
     since: Instant,
@@ -171,9 +213,7 @@ struct Stall {
 impl Stall {
     /// How long nothing has been committed to the database at `path`.
     fn length(&mut self, path: &Path) -> Duration {
-        let mut log = path.as_os_str().to_owned();
-        log.push("-wal");
-        let last_commit = std::fs::metadata(log).and_then(|log| log.modified()).ok();
+        let last_commit = log_of(path).and_then(|log| log.modified()).ok();
         if last_commit != self.last_commit {
             *self = Self { since: Instant::now(), last_commit };
         }

@@ -13,7 +13,7 @@ use selector_core::RunId;
 use subagents::Record;
 use subagents::store::{FileStore, Store};
 
-use super::database::{AccountsError, Fault};
+use super::database::{AccountsError, Durability, Fault};
 use super::row::Row;
 use super::{Accounts, notes, store};
 
@@ -51,7 +51,7 @@ impl Accounts {
             is_complete &=
                 records.extract_if(.., |(record, _)| !record.status.is_finished()).count() == 0;
             if !records.is_empty() {
-                database.write(|db| import(db, &records))?;
+                self.write(|db| import(db, &records))?;
             }
         }
         // Every run adds a transcript to the folder, and that alone is not worth a wait for a lock.
@@ -66,7 +66,7 @@ impl Accounts {
         let database = &self.0.database;
         if database.read(|db| notes::get::<bool>(db, IMPORTED, "once"))?.is_none() {
             self.import_journals()?;
-            database.write(|db| notes::set(db, IMPORTED, "once", &true))?;
+            self.write(|db| notes::set(db, IMPORTED, "once", &true))?;
         }
         self.take_in_set_aside()
     }
@@ -84,7 +84,7 @@ impl Accounts {
         let files = FileStore::new(dir);
         for id in files.ids().unwrap_or_default() {
             if let Ok(Some(record)) = files.load(&id) {
-                self.0.database.write_durably(|db| store_unless_older(db, &record))?;
+                self.write_with(Durability::Synced, |db| store_unless_older(db, &record))?;
                 // If it stays, it is taken in again, which changes nothing.
                 let _ = std::fs::remove_file(journal(dir, &id));
             }

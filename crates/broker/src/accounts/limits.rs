@@ -40,12 +40,13 @@ impl Bounds {
         let session_limit = self.limits.max_cost.filter(|_| row.counts_against_a_session());
         let session =
             session_limit.map(|max| (max, row.account.clone(), "this session", "max_cost"));
-        let today =
-            |max| (max, spend::day_account(Record::now()), "today's work", "max_daily_cost");
+        let today = |max| {
+            let account = spend::day_account(&spend::day_of(db, Record::now())?);
+            Ok::<_, Fault>((max, account, "today's work", "max_daily_cost"))
+        };
+        let today = self.max_daily_cost.map(today).transpose()?;
         let mut left = None::<f64>;
-        for (max, account, who, setting) in
-            session.into_iter().chain(self.max_daily_cost.map(today))
-        {
+        for (max, account, who, setting) in session.into_iter().chain(today) {
             let spent = spend::spent(db, &account)?.usd;
             if spent >= max {
                 let message =
@@ -70,10 +71,6 @@ impl Bounds {
             Ok(left) => left,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let proposed = request.proposal.model.as_ref().and_then(|key| request.catalogue.get(key));
-        if let Some(price) = proposed.and_then(|model| model.cost) {
-            row.control.proposed_price = Some(price);
-        }
         // A plain command's tokens are never seen, so a price would be of no use.
         if left.is_some() && request.host.as_str() != "exec" {
             request.catalogue = request.catalogue.suited_to(Needs::default().with_price(true));

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub(crate) use claim::{Claim, Claims};
 pub use database::AccountsError;
-pub(crate) use database::Fault;
+pub(crate) use database::{Durability, Fault};
 pub use history::Kept;
 pub use limits::Bounds;
 pub use listing::{Listing, TreeFilter};
@@ -54,6 +54,16 @@ impl Accounts {
         }))
     }
 
+    /// Starts opening the accounts on another thread, for a process that has other work to do first.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    pub fn open_ahead(&self) {
+        let accounts = self.clone();
+        tokio::task::spawn_blocking(move || accounts.0.database.open_ahead());
+    }
+
     /// Checks that the accounts are whole and can be written, and returns how many runs they hold.
     pub fn examine(&self) -> Result<u32, AccountsError> {
         self.import_if_new()?;
@@ -87,14 +97,15 @@ impl Accounts {
         &self,
         change: impl FnMut(&Connection) -> Result<T, Fault>,
     ) -> Result<T, AccountsError> {
-        self.0.database.write(change)
+        self.write_with(Durability::Usual, change)
     }
 
-    pub(crate) fn write_durably<T>(
+    pub(crate) fn write_with<T>(
         &self,
+        durability: Durability,
         change: impl FnMut(&Connection) -> Result<T, Fault>,
     ) -> Result<T, AccountsError> {
-        self.0.database.write_durably(change)
+        self.0.database.write(durability, change)
     }
 
     /// Runs `work` on another thread, so that a wait for a lock holds up no deadline or signal.

@@ -96,7 +96,7 @@ fn spend_by(db: &Connection, since: u64, by: Grouping) -> Result<HashMap<String,
         "SELECT {}, usd, has_unknown, usd_as_proposed, input, output FROM spend WHERE day >= ? AND at >= ?",
         <&str>::from(by)
     ))?;
-    let mut rows = query.query(params![day_of(since), signed(since)])?;
+    let mut rows = query.query(params![day_of(db, since)?, signed(since)])?;
     let mut groups = HashMap::<String, Totals>::new();
     while let Some(row) = rows.next()? {
         let totals = groups.entry(row.get(0)?).or_default();
@@ -128,7 +128,7 @@ fn count_marks(
     ))?;
     let mut rows = query.query([signed(since)])?;
     while let Some(row) = rows.next()? {
-        let day = day_of(row.get::<_, i64>(1)?.unsigned_abs());
+        let day = day_of(db, row.get::<_, i64>(1)?.unsigned_abs())?;
         let totals = groups.entry(if by == Grouping::Day { day } else { row.get(0)? }).or_default();
         totals.mismatches += u64::from(row.get::<_, bool>(2)?);
         totals.ungated += u64::from(row.get::<_, bool>(3)?);

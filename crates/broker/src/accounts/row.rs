@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use enumset::EnumSet;
 use rusqlite::{Connection, params};
-use selector_core::{Decider, Model, Price, RunId};
+use selector_core::{Decider, Model, RunId};
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 use subagents::{ErrorKind, Record, RunError, Status};
@@ -45,7 +45,6 @@ pub(crate) enum Stage {
 pub(crate) struct Control {
     /// The catalogue's entry for the chosen model.
     pub model: Option<Model>,
-    pub proposed_price: Option<Price>,
     /// The name of the note that has the prices of all that was on offer.
     pub price_list: String,
     /// The agent types above it that have no runs of their own here.

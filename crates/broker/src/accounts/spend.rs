@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::tz::TimeZone;
 use rusqlite::{Connection, OptionalExtension, params};
 use subagents::{Record, Spend, Usage};
 
@@ -20,13 +19,16 @@ pub(crate) struct Booking<'a> {
 }
 
 /// The local day of a time in milliseconds since 1970, as `2026-01-31`.
-pub(super) fn day_of(at: u64) -> String {
-    let time = jiff::Timestamp::from_millisecond(signed(at)).unwrap_or(jiff::Timestamp::MAX);
-    TimeZone::system().to_datetime(time).date().to_string()
+///
+/// SQLite asks the C library, which reads one zone's file. jiff would first list them all.
+pub(super) fn day_of(db: &Connection, at: u64) -> Result<String, Fault> {
+    let mut query =
+        db.prepare_cached("SELECT coalesce(date(? / 1000, 'unixepoch', 'localtime'), '9999')")?;
+    Ok(query.query_row([signed(at)], |row| row.get(0))?)
 }
 
-pub(super) fn day_account(at: u64) -> String {
-    format!("day {}", day_of(at))
+pub(super) fn day_account(day: &str) -> String {
+    format!("day {day}")
 }
 
 pub(crate) fn book(db: &Connection, row: &Row, booking: Booking<'_>) -> Result<(), Fault> {
@@ -35,11 +37,11 @@ pub(crate) fn book(db: &Connection, row: &Row, booking: Booking<'_>) -> Result<(
         return Ok(());
     }
     let record = &row.record;
+    let day = day_of(db, at)?;
     let usd = cost.unwrap_or(0.0);
     let has_unknown = cost.is_none() || usage.lower_bound;
-    let proposed_price = row.control.proposed_price;
-    let was_overruled = cost.is_some() && record.proposed.model != record.model;
-    let as_proposed = proposed_price.filter(|_| was_overruled).map(|price| usage.cost(price));
+    let proposed_price = record.proposed_price.as_deref().filter(|_| cost.is_some());
+    let as_proposed = proposed_price.map(|price| usage.cost(*price));
     db.prepare_cached(
         "INSERT INTO spend VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
          ON CONFLICT DO UPDATE SET
@@ -47,7 +49,7 @@ pub(crate) fn book(db: &Connection, row: &Row, booking: Booking<'_>) -> Result<(
              (?7, input + ?8, output + ?9, usd + ?10, has_unknown OR ?11, usd_as_proposed + ?12)",
     )?
     .execute(params![
-        day_of(at),
+        day,
         record.id.as_str(),
         model,
         record.host.as_str(),
@@ -64,7 +66,7 @@ pub(crate) fn book(db: &Connection, row: &Row, booking: Booking<'_>) -> Result<(
         "INSERT INTO totals (account, usd, has_unknown) VALUES (?, ?, ?)
          ON CONFLICT DO UPDATE SET usd = usd + ?2, has_unknown = has_unknown OR ?3",
     )?;
-    for account in [&row.account, &day_account(at)] {
+    for account in [&row.account, &day_account(&day)] {
         add.execute(params![account, usd, has_unknown])?;
     }
     Ok(())

@@ -1,59 +1,97 @@
 //! The accounts as a manager's store.
 
 use std::io;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, params};
-use selector_core::RunId;
+use selector_core::{ModelKey, RunId};
 use subagents::store::{RecordWriter, Store};
 use subagents::{CallError, Record, Touch};
 
+use super::Accounts;
 use super::claim::Claim;
-use super::database::Fault;
+use super::database::{Durability, Fault};
 use super::row::{Carrier, Row};
 use super::spend::{self, Booking};
-use super::{Accounts, notes};
 
-impl Store for Accounts {
+/// One manager's store. Each of its batches is one transaction.
+#[derive(Clone)]
+struct ManagerStore {
+    accounts: Accounts,
+    batch: Arc<Mutex<Batch>>,
+}
+
+#[derive(Default)]
+struct Batch {
+    touches: Vec<(RunId, Touch)>,
+    records: Vec<Record>,
+}
+
+impl Accounts {
+    /// A store for one manager.
+    pub fn store(&self) -> impl Store + use<> {
+        ManagerStore { accounts: self.clone(), batch: Arc::default() }
+    }
+}
+
+impl Store for ManagerStore {
     fn load(&self, id: &RunId) -> io::Result<Option<Record>> {
-        Ok(self.record(id)?)
+        Ok(self.accounts.record(id)?)
     }
 
     fn claim(&self, id: &RunId) -> Result<Box<dyn RecordWriter>, CallError> {
-        let claim = self.0.claims.take(id).map_err(CallError::Store)?;
+        let claim = self.accounts.claims().take(id).map_err(CallError::Store)?;
         let claim = claim.ok_or_else(|| CallError::StillRunning(id.clone()))?;
-        Ok(Box::new(Writer { accounts: self.clone(), id: id.clone(), _claim: claim }))
+        Ok(Box::new(Writer { batch: Arc::clone(&self.batch), id: id.clone(), _claim: claim }))
+    }
+
+    fn commit(&self) -> io::Result<()> {
+        self.write(Durability::Usual)
     }
 
     fn sync(&self) -> io::Result<()> {
-        // Only a commit that changes something reaches the disk.
-        Ok(self
-            .0
-            .database
-            .write_durably(|db| notes::set(db, "store", "synced", &fastrand::u64(..)))?)
+        self.write(Durability::Synced)
+    }
+}
+
+impl ManagerStore {
+    fn write(&self, durability: Durability) -> io::Result<()> {
+        let Batch { touches, records } = std::mem::take(&mut *self.batch.lock());
+        if touches.is_empty() && records.is_empty() {
+            return Ok(());
+        }
+        let written = self.accounts.write_with(durability, |db| {
+            for (run, touch) in &touches {
+                db.prepare_cached("INSERT INTO touches VALUES (?, ?)")?
+                    .execute(params![run.as_str(), serde_json::to_string(touch)?])?;
+            }
+            records.iter().try_for_each(|record| save(db, record, Record::now()))
+        });
+        if written.is_err() {
+            let has_run =
+                |record: &&Record| record.status.is_finished() && record.started_at.is_some();
+            records.iter().filter(has_run).for_each(|record| self.accounts.set_aside(record));
+        }
+        Ok(written?)
     }
 }
 
 struct Writer {
-    accounts: Accounts,
+    batch: Arc<Mutex<Batch>>,
     id: RunId,
     _claim: Claim,
 }
 
 impl RecordWriter for Writer {
     fn save(&mut self, record: &Record) -> io::Result<()> {
-        let saved = self.accounts.write(|db| save(db, record, Record::now()));
-        if saved.is_err() && record.status.is_finished() && record.started_at.is_some() {
-            self.accounts.set_aside(record);
-        }
-        Ok(saved?)
+        self.batch.lock().records.push(record.clone());
+        Ok(())
     }
 
     fn touch(&mut self, touch: &Touch) -> io::Result<()> {
-        let insert = |db: &Connection| {
-            let mut insert = db.prepare_cached("INSERT INTO touches VALUES (?, ?)")?;
-            Ok(insert.execute(params![self.id.as_str(), serde_json::to_string(touch)?])?)
-        };
-        Ok(self.accounts.write(insert).map(drop)?)
+        self.batch.lock().touches.push((self.id.clone(), touch.clone()));
+        Ok(())
     }
 }
 
@@ -71,7 +109,8 @@ pub(super) fn save(db: &Connection, record: &Record, at: u64) -> Result<(), Faul
     if record.status.is_finished() {
         db.prepare_cached("DELETE FROM touches WHERE run = ?")?.execute([record.id.as_str()])?;
     }
-    let model = record.model.as_ref().map(selector_core::ModelKey::exact).unwrap_or_default();
+    let model = record.summariser.as_ref().or(record.model.as_ref());
+    let model = model.map(ModelKey::exact).unwrap_or_default();
     spend::book(db, &row, Booking { model: &model, usage, cost, at })
 }
 

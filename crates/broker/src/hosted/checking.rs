@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use selector_core::{
-    Catalogue, Pair, Refusal, RefusalKind, RunId, SafeText, SelectionRequest,
+    Catalogue, ModelKey, Pair, Refusal, RefusalKind, RunId, SafeText, SelectionRequest,
     SpawnSelectionProvider,
 };
 use subagents::{Record, RunError, Status};
@@ -75,6 +75,14 @@ impl Broker {
             change.store(row).map(|()| Ok(steering))
         };
         Ok(Clearance::Proceed { pair, steering: self.change(Durability::Usual, go_on).await? })
+    }
+
+    /// Whether the settings of `run`'s project block `model`. For a request that a host makes on
+    /// another model than the chosen one.
+    pub fn blocks(&self, run: &RunId, model: &ModelKey) -> Result<bool, Refusal> {
+        let row =
+            self.accounts().read(|db| load_hosted(db, run))?.ok_or_else(|| unknown_run(run))?;
+        Ok(self.0.wiring.user.rules(&row.record.dir)?.preferences.blocks(model))
     }
 
     /// The inner refusal is the run's end. The outer one is our own failure.

@@ -20,7 +20,7 @@ pub use session::Session;
 use subagents::{Event, Files, Record};
 
 use self::unsaved::UnsavedStep;
-use crate::accounts::{Claims, Fault, Row};
+use crate::accounts::{Claims, Durability, Fault, Row};
 use crate::protocol::bad_message;
 use crate::{Accounts, Broker, Carrier, RunNews};
 
@@ -35,14 +35,6 @@ struct Change<'a> {
 
 /// What a step comes to: the accounts may fail, and else the step may be refused.
 type Step<T> = Result<Result<T, Refusal>, Fault>;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Durability {
-    /// It survives the process.
-    Usual,
-    /// It survives a power cut, as a run's end must.
-    Synced,
-}
 
 impl Change<'_> {
     fn hosted(&self, id: &RunId) -> Result<Option<Row>, Fault> {
@@ -103,10 +95,7 @@ impl Broker {
                 let mut change = Change { db, claims: accounts.claims(), stored: Vec::new() };
                 Ok((step(&mut change)?, change.stored))
             };
-            match durability {
-                Durability::Usual => accounts.write(transaction),
-                Durability::Synced => accounts.write_durably(transaction),
-            }
+            accounts.write_with(durability, transaction)
         };
         let (outcome, stored) = self.accounts().off_thread(write).await?;
         for row in stored {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use subagents::{Record, RunError, Status};
 
 use super::{Change, counting, ending};
-use crate::accounts::Fault;
+use crate::accounts::{Durability, Fault};
 use crate::{Accounts, AccountsError, ModelReply};
 
 const EXTENSION: &str = "step";
@@ -57,7 +57,7 @@ impl Accounts {
         files.sort();
         for path in files {
             let Some(step) = read(&path) else { continue };
-            self.write_durably(|db| {
+            self.write_with(Durability::Synced, |db| {
                 step.take(&mut Change { db, claims: self.claims(), stored: Vec::new() })
             })?;
             let _ = std::fs::remove_file(path);

@@ -56,6 +56,12 @@ impl NativeOptions {
 }
 
 impl NativeRunner {
+    /// Does on another thread the work that a process's first request would wait for.
+    pub fn warm_up() {
+        // With no thread to be had, the first request does it.
+        let _ = std::thread::Builder::new().spawn(crate::wire::warm_up);
+    }
+
     /// A runner on `providers`.
     pub fn new(providers: Providers, options: NativeOptions) -> Self {
         let tool_options = ToolOptions {

@@ -14,6 +14,7 @@ use std::time::Duration;
 use plumbing::private_dir;
 use selector_core::{Catalogue, Preferences, async_trait};
 use subagents::{Child, RunError, Runner};
+use tokio::sync::OnceCell;
 
 use self::conversation::Conversation;
 use self::rpc::{Rpc, failure};
@@ -28,7 +29,8 @@ use crate::{ParentLink, run_files};
 #[derive(Debug)]
 pub struct PiRunner {
     options: PiOptions,
-    catalogue: Catalogue,
+    preferences: Preferences,
+    catalogue: OnceCell<Catalogue>,
     secrets: Secrets,
     tools: Tools,
 }
@@ -79,18 +81,35 @@ impl PiRunner {
     ///
     /// Dropping the future ends the pi that it started.
     pub async fn load(options: PiOptions, preferences: Preferences) -> Result<Self, RunError> {
-        let mut command = options.command();
-        command.arg("--no-session");
+        let runner = Self::unloaded(options, preferences);
+        runner.load_models().await?;
+        Ok(runner)
+    }
+
+    /// A runner that offers no model until [`load_models`](Self::load_models), which takes as long
+    /// as starting pi.
+    pub fn unloaded(options: PiOptions, preferences: Preferences) -> Self {
         let secrets = Secrets::in_environment();
-        let mut pi = Rpc::start(command, None)?;
-        let listing = pi.query("get_available_models").await.map_err(|e| conceal(&secrets, &e))?;
-        pi.close().await;
-        Ok(Self {
-            catalogue: catalogue::pi::read(&listing, &options.agent_dir, preferences),
-            tools: options.tools(&secrets),
-            options,
-            secrets,
-        })
+        let tools = options.tools(&secrets);
+        Self { options, preferences, catalogue: OnceCell::new(), secrets, tools }
+    }
+
+    /// Asks pi for its models, unless it has answered before.
+    ///
+    /// # Cancel safety
+    ///
+    /// Dropping the future ends the pi that it started.
+    pub async fn load_models(&self) -> Result<&Catalogue, RunError> {
+        let ask = async || {
+            let mut command = self.options.command();
+            command.arg("--no-session");
+            let mut pi = Rpc::start(command, None)?;
+            let listing = pi.query("get_available_models").await;
+            let listing = listing.map_err(|error| conceal(&self.secrets, &error))?;
+            pi.close().await;
+            Ok(catalogue::pi::read(&listing, &self.options.agent_dir, self.preferences.clone()))
+        };
+        self.catalogue.get_or_try_init(ask).await
     }
 
     /// Also hides the keys in these environment variables. Those with a name like `*_KEY` or
@@ -145,7 +164,7 @@ impl PiRunner {
 #[async_trait]
 impl Runner for PiRunner {
     fn catalogue(&self) -> Catalogue {
-        self.catalogue.clone()
+        self.catalogue.get().cloned().unwrap_or_default()
     }
 
     fn conceal(&self, text: String) -> String {

@@ -13,9 +13,13 @@ use plumbing::Journal;
 pub use readable::as_text;
 pub use search::Search;
 use selector_core::RunId;
+use tokio::sync::Semaphore;
 pub(crate) use turn::{Block, Part, Source, ToolCall, Turn, stable_hash};
 
 use crate::run_files::transcript as path;
+
+/// Each sync takes a thread, and hundreds of children may finish at once.
+static SYNCS: Semaphore = Semaphore::const_new(8);
 
 /// The conversation as the model sees it. The file also keeps what compaction has replaced.
 #[derive(Debug)]
@@ -40,7 +44,10 @@ impl Transcript {
     /// Puts all that was pushed on the disk. The future needs no transcript, so it can outlive it.
     pub fn sync(&self) -> impl Future<Output = io::Result<()>> + use<> {
         let file = self.journal.file().try_clone();
-        async { tokio::task::spawn_blocking(|| file?.sync_data()).await? }
+        async {
+            let _turn = SYNCS.acquire().await;
+            tokio::task::spawn_blocking(|| file?.sync_data()).await?
+        }
     }
 
     pub fn turns_mut(&mut self) -> impl Iterator<Item = &mut Turn> {

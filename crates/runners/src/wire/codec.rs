@@ -60,6 +60,11 @@ impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Pipe {
     }
 }
 
+/// rig parses its own list of models at its first request, which takes milliseconds.
+pub(crate) fn warm_up() {
+    rig_core::catalog::Catalog::builtin();
+}
+
 /// The body of `request`, and the decoder for its reply.
 pub(super) fn encode(
     target: &Target<'_>,

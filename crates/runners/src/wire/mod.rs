@@ -3,7 +3,8 @@
 //! An [`Exchange`] sends one [`Request`] to a [`Target`], which is a model at an [`Endpoint`]. It
 //! does the HTTP itself, and reads usage, errors and the model's name from each event. rig only
 //! frames the events, and turns a history into a body and events into a turn. None of its types is
-//! stored. It is given no level, cap or provider of its own to judge, so its list of models has no say.
+//! stored. It is given no level, cap or provider of its own to judge, so its list of models
+//! decides only details of form, such as whether Kimi gets its reasoning back.
 
 mod api;
 mod codec;
@@ -21,6 +22,7 @@ mod think_tags;
 mod thinking;
 
 pub use api::Api;
+pub(crate) use codec::warm_up;
 pub(crate) use dialect::Dialect;
 pub(crate) use endpoint::Endpoint;
 pub(crate) use exchange::{Exchange, Progress, Reply};

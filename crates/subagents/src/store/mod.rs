@@ -13,8 +13,8 @@ use crate::{CallError, Record, Touch};
 
 /// Keeps records.
 ///
-/// `load` and `claim` are called on the async runtime, so they should be quick. `sync` and a
-/// [`RecordWriter`]'s methods may block: a manager calls them on one other thread, with no lock held.
+/// `load` and `claim` are called on the async runtime, so they should be quick. The rest, and a
+/// [`RecordWriter`]'s methods, may block: a manager calls them on one other thread, with no lock held.
 pub trait Store: Send + Sync + 'static {
     /// The latest record of `id`.
     fn load(&self, id: &RunId) -> io::Result<Option<Record>>;
@@ -23,8 +23,14 @@ pub trait Store: Send + Sync + 'static {
     /// has it, the error is [`CallError::StillRunning`].
     fn claim(&self, id: &RunId) -> Result<Box<dyn RecordWriter>, CallError>;
 
-    /// Makes what has been saved survive a power cut. It is called once for all the runs that
-    /// finished together, before any of them is seen as finished.
+    /// Ends a batch of saves, which the store may have held back to write them together. Runs go
+    /// on only after it, and an error stops every run in the batch.
+    fn commit(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Takes the place of [`commit`](Self::commit) for a batch in which runs finish, and makes what
+    /// has been saved survive a power cut. None of them is seen as finished before it.
     fn sync(&self) -> io::Result<()> {
         Ok(())
     }
