@@ -24,8 +24,8 @@ Examples:
   spawngate run \"Where are sessions checked?\"    Run an agent, choosing for it and each child
   spawngate setup claude && spawngate console    Gate Claude Code's own subagents
 
-Exit codes: 0 completed, 1 the run failed, 2 usage or settings,
-125 the gate refused and nothing started, 130 cancelled."
+Exit codes: 0 completed, 1 the run failed, 2 usage or settings, 3 completed but a subagent was
+refused, 125 the gate refused and nothing started, 130 cancelled."
 )]
 pub struct Cli {
     #[command(subcommand)]

@@ -1,6 +1,9 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::json;
 
 use crate::support::sandbox::Sandbox;
+use crate::support::server::{Server, call, fail, say};
 use crate::{RUN, answering, calling, id_of, subagent};
 
 #[test]
@@ -186,4 +189,132 @@ fn explain_says_which_rule_answers_and_starts_and_records_nothing() {
     );
     assert!(user.run(explain).ok().out.ends_with("the operator would be asked.\n"));
     assert!(server.received().is_empty() && user.records().is_empty());
+}
+
+#[test]
+fn a_block_holds_however_the_model_is_written_or_sold() {
+    let (_, user) = answering("presets.strong = 'lab/big:high'", "");
+    for (blocked, choice) in [
+        ("lab/plain, lab/big", "lab/big:low"),
+        ("strong", "lab/big:low"),
+        ("lab/big", "big:low"),
+        ("claude-opus-*", "openrouter/anthropic/claude-opus-4.5:low"),
+        ("claude-opus-*", "amazon-bedrock/us.anthropic.claude-opus-4-7:low"),
+    ] {
+        let exec = |flags: &str| user.run(&format!("exec {flags} --choose {choice} -- true"));
+        exec("").ok();
+        exec(&format!("--set 'blocked_models={blocked}'")).ends(125, "blocked_models rules it out");
+    }
+}
+
+#[test]
+fn a_block_that_would_hold_nothing_is_an_error() {
+    let (server, user) = answering("", "");
+    user.run(&format!("{RUN} --set blocked_models=lab/big:high hello")).ends(2, "write `lab/big`");
+    let slip = "blocked_models is invalid: `lab/bgi` matches no model; did you mean lab/big?";
+    user.run("config set blocked_models lab/bgi").ends(0, slip);
+    user.run(&format!("{RUN} hello")).ends(125, slip);
+    assert!(user.run("policy check").ends(2, "").out.contains(slip));
+    assert!(server.received().is_empty());
+}
+
+#[test]
+fn a_denial_holds_however_its_conditions_are_written() {
+    let (server, user) = answering("presets.strong = 'lab/big:high'", "");
+    user.sh("ln -s app ../link").ok();
+    for condition in [
+        "model = 'lab/big:high'",
+        "model = 'strong'",
+        "agent = 'explore, plan'",
+        "project = '~/link'",
+    ] {
+        user.write("app/p.toml", format!("[[policy]]\n{condition}\ndeny = 'Not so.'"));
+        user.run(&format!("{RUN} --policy p.toml --agent plan --model big:high hello"))
+            .ends(125, "Not so.");
+    }
+    assert!(server.received().is_empty());
+}
+
+#[test]
+fn a_resume_from_another_folder_is_bound_by_the_runs_own_project() {
+    let (server, user) = answering("", "");
+    let earlier = user.run(&format!("{RUN} hello")).ok().record();
+    user.write("app/.spawngate/config.toml", "blocked_models = ['lab/small']");
+    user.run("trust").ok();
+    user.sh(&format!("cd .. && spawngate run --resume {} more", id_of(&earlier)))
+        .ends(125, "blocked_models rules it out");
+    assert_eq!(server.received().len(), 1);
+}
+
+#[test]
+fn check_finds_rules_that_are_too_deep_or_covered_and_a_slip_in_failover() {
+    let (_, user) = answering("", "");
+    for (rules, flags, said) in [
+        ("min_depth = 9\ndeny = 'no'", "", "p.toml:1 can never apply"),
+        ("accept = '*'\n[[policy]]\naccept = 'lab/big'", "", "p.toml:3 can never apply"),
+        (
+            "project = '~/w'\ndeny = 'no'\n[[policy]]\nproject = '~/w/a'\naccept = '*'",
+            "",
+            "p.toml:4 can never apply",
+        ),
+        ("choose = 'lab/plain:off'", "--set max_cost=1", "has no known price"),
+        ("accept = '*'", "--set failover.lab/small=lab/bgi", "failover is invalid"),
+    ] {
+        user.write("app/p.toml", format!("[[policy]]\n{rules}"));
+        let found = user.run(&format!("policy check --policy p.toml {flags}")).ends(2, "").out;
+        assert!(found.contains(said), "{found}");
+    }
+}
+
+#[test]
+fn explain_agrees_with_a_run_under_a_budget_and_an_agent_file() {
+    let rules = "[[policy]]\naccept = 'lab/*'\n[[policy]]\nchoose = 'lab/plain:off,lab/small:high'";
+    let (server, user) = answering("max_cost = 1", rules);
+    user.write("own/agents/pinned.md", "---\ndescription: d\nmodel: lab/big\nthinking: low\n---\n");
+    for (agent, pair) in [("pinned", "big:low"), ("plan", "small:high")] {
+        let said = user.run(&format!("policy explain --agent {agent}")).ok().out;
+        assert!(
+            said.lines().any(|line| line.starts_with("decides") && line.ends_with(pair)),
+            "{said}"
+        );
+        user.run(&format!("run --agent {agent} hello")).ok();
+        assert_eq!(server.last().pair(), pair);
+    }
+}
+
+#[test]
+fn a_refusal_is_not_forgotten_when_an_unfinished_run_is_resumed() {
+    let has_failed = AtomicBool::new(false);
+    let server = Server::start(move |request| match request.turn() {
+        0 => call([subagent("child")]),
+        _ if !has_failed.swap(true, Ordering::Relaxed) => fail(401, "no"),
+        _ => say("done"),
+    });
+    let user = Sandbox::with_lab(&server, "max_depth = 1", "");
+    let failed = user.run(&format!("{RUN} top")).ends(1, "").record();
+    let resume = format!("run --resume {} more", id_of(&failed));
+    user.run(&resume).ends(3, "raise max_depth");
+    user.run(&resume).ok();
+}
+
+#[test]
+fn a_failover_that_nobody_can_answer_does_not_go_green() {
+    let server = Server::start(|request| match (request.task().as_str(), request.turn()) {
+        ("top", 0) => call([subagent("child")]),
+        ("top", _) => say("done"),
+        _ => fail(401, "no"),
+    });
+    let user = Sandbox::with_lab(&server, "failover = { 'lab/small' = 'lab/big' }", "");
+    user.run(&format!("{RUN} top")).ends(3, "nobody can choose a model");
+}
+
+#[test]
+fn the_log_says_how_a_run_was_decided_and_holds_no_prompt() {
+    let server = calling(vec![subagent("SECRET")]);
+    let user = Sandbox::with_lab(&server, "", "[[policy]]\nmin_depth = 2\ndeny = 'Not today.'");
+    user.run(&format!("{RUN} --log log top")).ok();
+    let log = user.read("app/log");
+    let said: Vec<_> = log.lines().filter_map(|line| line.split_whitespace().nth(2)).collect();
+    assert_eq!(said, ["decided", "refused", "ended"]);
+    assert!(log.contains("Not today") && !log.contains("SECRET"), "{log}");
 }

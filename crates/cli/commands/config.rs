@@ -23,7 +23,8 @@ pub async fn main(ConfigArgs { action, project: in_project }: ConfigArgs) -> any
     match action {
         Some(ConfigAction::Set { key, value }) => {
             let assignment = Assignment::new(&key, &value)?;
-            let names_models = ["policy", "presets"].contains(&assignment.path[0].as_str());
+            let names_models = ["policy", "presets", "blocked_models", "failover"]
+                .contains(&assignment.path[0].as_str());
             save(assignment)?;
             if names_models && let Ok(app) = app() {
                 super::policy::slips(&app).iter().for_each(output::note);

@@ -8,9 +8,10 @@ use futures_util::future::join_all;
 use indexmap::IndexMap;
 use plumbing::text_file;
 use selector_core::{
-    Catalogue, Problem, ProblemKind, Proposal, SafeText, SelectionRequest, did_you_mean,
+    Catalogue, Needs, Problem, ProblemKind, Proposal, SafeText, SelectionRequest, did_you_mean,
 };
 use serde_json::json;
+use subagents::Call;
 
 use crate::app::App;
 use crate::args::{GateArgs, RunnerKind};
@@ -50,9 +51,9 @@ struct Spawn {
     /// What would run the subagent
     #[arg(long, value_name = "NAME", default_value = "native")]
     host: String,
-    /// Its agent type
-    #[arg(long, value_name = "NAME", default_value = "general-purpose")]
-    agent: String,
+    /// Its agent type [default: general-purpose, or exec for that host]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
     /// Its depth; a top run has depth 1
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u16).range(1..))]
     depth: u16,
@@ -74,9 +75,22 @@ pub async fn main(PolicyArgs { action, policy, set, json }: PolicyArgs) -> anyho
 
 /// The slips in the rules and presets that show without asking any host or server.
 pub fn slips(app: &App) -> Vec<Problem> {
-    let mut problems = app.rules.policy(None).check("native", &app.every_known_model());
-    problems.retain(|p| matches!(p.kind, ProblemKind::InvalidRule | ProblemKind::InvalidPreset));
-    problems
+    let mut found = problems(app, "native", &app.every_known_model());
+    found.retain(|problem| problem.kind != ProblemKind::UnreachableRule);
+    found
+}
+
+fn problems(app: &App, host: &str, catalogue: &Catalogue) -> Vec<Problem> {
+    let policy = app.rules.policy(None);
+    let too_deep = policy.rules().iter().filter_map(|rule| {
+        let refusal = app.settings.limits().check_depth(rule.min_depth?).err()?;
+        Some(Problem::new(ProblemKind::UnreachableRule, rule.name.clone(), refusal.message))
+    });
+    let failover = app.settings.failover.iter().filter(|_| host == "native");
+    let of_failover = failover.flat_map(<[_; 2]>::from).filter_map(|spec| {
+        Some(Problem::new(ProblemKind::InvalidSetting, "failover", catalogue.slip_in(spec)?))
+    });
+    policy.check(host, catalogue).into_iter().chain(too_deep).chain(of_failover).collect()
 }
 
 async fn check(app: &App, only: Option<String>, json: bool) -> anyhow::Result<Exit> {
@@ -86,7 +100,6 @@ async fn check(app: &App, only: Option<String>, json: bool) -> anyhow::Result<Ex
         None => installed_hosts(app)?,
     };
     let catalogues = join_all(names.iter().map(|host| models_of(app, host))).await;
-    let policy = app.rules.policy(None);
     let mut checked = Vec::new();
     // Most problems are the same for every host, and are said once.
     let mut found = IndexMap::<String, (Problem, Vec<&str>)>::new();
@@ -94,7 +107,7 @@ async fn check(app: &App, only: Option<String>, json: bool) -> anyhow::Result<Ex
         match catalogue {
             Ok(catalogue) => {
                 checked.push(host);
-                for problem in policy.check(host, &catalogue) {
+                for problem in problems(app, host, &catalogue) {
                     found.entry(problem.to_string()).or_insert((problem, Vec::new())).1.push(host);
                 }
             }
@@ -107,7 +120,7 @@ async fn check(app: &App, only: Option<String>, json: bool) -> anyhow::Result<Ex
         let problems: Vec<_> = found.values().map(entry).collect();
         output::print_json(&json!({ "checked": checked, "problems": problems }))?;
     } else if found.is_empty() {
-        let rules = policy.rules().len();
+        let rules = app.rules.policy(None).rules().len();
         output::print(&format!("no problem in {rules} rule(s) for {}\n", checked.join(", ")))?;
     } else {
         for (problem, (_, hosts)) in &found {
@@ -130,8 +143,16 @@ async fn explain(app: &App, spawn: Spawn, json: bool) -> anyhow::Result<Exit> {
     if let Some(name) = &spawn.thinking {
         proposal.thinking = Some(catalogue.level(name)?);
     }
-    let request = SelectionRequest::new("", catalogue).with_host(host).with_agent(spawn.agent);
+    let agent =
+        spawn.agent.as_deref().unwrap_or(if host == "exec" { host } else { "general-purpose" });
+    let request = SelectionRequest::new("", catalogue).with_host(host).with_agent(agent);
     let mut request = request.with_proposal(proposal);
+    // An agent's file has a say in the proposal.
+    if let Some(agent) = app.agents().get(agent).ok().filter(|_| host == "native") {
+        let mut call = Call::new("");
+        (call.model, call.thinking, call.lenient) = (spawn.model, spawn.thinking, true);
+        agent.propose(&call, &mut request)?;
+    }
     request.project = Some(text_file::short_path(&app.dir).into());
     request.ancestry = vec![SafeText::default(); usize::from(spawn.depth - 1)];
     if let Err(refusal) = app.settings.limits().check_depth(request.depth()) {
@@ -167,6 +188,8 @@ async fn models_of(app: &App, host: &str) -> anyhow::Result<Catalogue> {
         None if host == "exec" => app.every_known_model(),
         None => app.runner(RunnerKind::Native, None).await?.catalogue(),
     };
+    let has_budget = app.settings.max_cost.or(app.settings.max_daily_cost).is_some();
+    let catalogue = catalogue.suited_to(Needs::default().with_price(has_budget && host != "exec"));
     catalogue.check_not_empty().map_err(|refusal| anyhow::anyhow!("{refusal}"))?;
     Ok(catalogue)
 }
