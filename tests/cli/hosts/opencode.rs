@@ -148,3 +148,23 @@ fn exec_is_offered_opencodes_models() {
     let ran = user.run("exec --host opencode --choose two:low -- echo {model}");
     assert_eq!(ran.ok().out, "far/two\n");
 }
+
+#[test]
+fn exec_follows_the_rules_for_opencode() {
+    let user = Sandbox::with_settings("[[policy]]\nhost = 'opencode'\nchoose = 'one:low'");
+    user.write("said", format!("far/one\n{:#}\n", model("one")));
+    user.script("opencode", "cat ~/said");
+    assert_eq!(user.run("exec --host opencode -- echo {model}").ok().out, "far/one\n");
+    user.run("exec -- true").ends(125, "it is for host `opencode`");
+}
+
+#[test]
+fn a_blocked_model_writes_no_summary() {
+    let user = choosing("far/one:low");
+    user.run("config set blocked_models far/dear").ok();
+    let mut serve = Serve::start(&user, "opencode");
+    let approved = serve.event(&start()).unwrap();
+    let summary = |id| json!({ "type": "request", "run": approved["run"], "agent": "compaction", "pair": pair(id, "low") });
+    assert_eq!(serve.event(&summary("cheap")), Ok(Value::Null));
+    assert!(serve.event(&summary("dear")).unwrap_err().contains("about to run on far/dear"));
+}

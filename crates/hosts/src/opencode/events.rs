@@ -134,7 +134,8 @@ async fn clear(
     let chosen = sessions::clear(context, run).await?;
     let about_to_run = pair_of(about_to_run);
     // The user's own setting may give the summariser a model. The form has said so.
-    if about_to_run == chosen || agent == SUMMARISER {
+    let may_summarise = agent == SUMMARISER && !context.broker.blocks(run, &about_to_run.model)?;
+    if about_to_run == chosen || may_summarise {
         return Ok(());
     }
     stop(context, run, format!("it was about to run on {about_to_run} in place of {chosen}")).await
