@@ -100,7 +100,7 @@ fn hooks(user: &Sandbox, tag: &str) -> [f64; 2] {
 
 /// ccusage reads Claude Code's transcripts, so each run gets the shortest that has its tokens.
 fn cost(user: &Sandbox) {
-    let now = jiff::Timestamp::now().to_string();
+    let now = format!("{:.3}", jiff::Timestamp::now());
     for n in 0..MANY {
         let message = json!({ "id": format!("m{n}"), "model": "claude-haiku-4-5", "usage": { "input_tokens": 100, "output_tokens": 10 } });
         let line = json!({ "type": "assistant", "timestamp": now, "sessionId": "s", "requestId": format!("q{n}"), "message": message });

@@ -20,7 +20,7 @@ pub fn compare() {
     let user = with_peers(Sandbox::new());
     let catalogue: Vec<Value> =
         serde_json::from_str(&user.run("models --all --json").ok().out).unwrap();
-    let start = |line: &str| Pty::start(&mut words(&user, line), 100, 30);
+    let start = |line: &str| Pty::start(&words(&user, line), 100, 30);
     for copies in [1, 10] {
         let count = write_catalogues(&user, &catalogue, copies);
         // fzf needs a shell for its input, so both get one.
