@@ -90,10 +90,7 @@ pub fn compare() {
             shell: ("bash", "command"),
         },
     ];
-    let only = std::env::var("BENCH_HOST").ok();
-    for host in hosts.iter().filter(|host| only.as_ref().is_none_or(|name| name == host.name)) {
-        host.compare();
-    }
+    hosts.iter().for_each(Host::compare);
 }
 
 impl Host {

@@ -1,12 +1,12 @@
-//! Whatever reads as a models.dev file gives models that a catalogue file can hold.
+//! Whatever reads as a catalogue, in our format or models.dev's, gives models that a file can hold.
 #![no_main]
 
 use selector_core::{Model, Strict};
 use subagents::Usage;
 
 libfuzzer_sys::fuzz_target!(|json: &str| {
-    let Ok(listing) = catalogue::models_dev::parse(json) else { return };
-    for model in listing.current.into_iter().map(|facts| facts.model) {
+    let Ok(listed) = catalogue::parse_list(json) else { return };
+    for model in listed.iter().map(|model| Model::clone(model)) {
         let written = serde_json::to_string(&model).unwrap();
         assert_eq!(serde_json::from_str::<Strict<Model>>(&written).unwrap().0, model);
         assert!(model.key().answers_as(&model.id));

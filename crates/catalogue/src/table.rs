@@ -148,3 +148,26 @@ impl Table {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use selector_core::Level;
+
+    use super::*;
+
+    #[test]
+    fn every_fact_survives_being_stored() {
+        let mut model = Model::new("lab", "a/b:c").with_levels([Level::Low, Level::AUTO]);
+        model.name = Some("two\tlines\n\"here\"".into());
+        model.input = Input::TextAndImages;
+        model.context = Some(9);
+        model.cost = Some(Price::new(1.0, 2.0).with_tier(5, Price::new(3.0, 4.0)));
+        model.tools = false;
+        model.released = "2025-08-07".parse().ok();
+        let control = Some(Control::Budget);
+        let facts = Facts { model, max_output: Some(7), control, binds_thinking: true };
+        let text = Table::write("test", Date::MAX, [&facts].into_iter());
+        let table = Table::read(text.into()).unwrap();
+        assert_eq!(table.rows("lab").unwrap().map(Row::facts).collect::<Vec<_>>(), [Some(facts)]);
+    }
+}

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use indexmap::IndexMap;
 use plumbing::text_file;
 use selector_core::{
-    Catalogue, Needs, Problem, ProblemKind, Proposal, SafeText, SelectionRequest, did_you_mean,
+    Catalogue, Problem, ProblemKind, Proposal, SafeText, SelectionRequest, did_you_mean,
 };
 use serde_json::json;
 use subagents::Call;
@@ -188,8 +188,7 @@ async fn models_of(app: &App, host: &str) -> anyhow::Result<Catalogue> {
         None if host == "exec" => app.every_known_model(),
         None => app.runner(RunnerKind::Native, None).await?.catalogue(),
     };
-    let has_budget = app.settings.max_cost.or(app.settings.max_daily_cost).is_some();
-    let catalogue = catalogue.suited_to(Needs::default().with_price(has_budget && host != "exec"));
+    let catalogue = app.broker_rules(None).bounds.countable(&catalogue, host);
     catalogue.check_not_empty().map_err(|refusal| anyhow::anyhow!("{refusal}"))?;
     Ok(catalogue)
 }

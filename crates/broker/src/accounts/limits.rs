@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rusqlite::Connection;
-use selector_core::{Needs, Refusal, RefusalKind, SelectionRequest};
+use selector_core::{Catalogue, Needs, Refusal, RefusalKind, SelectionRequest};
 use subagents::{Limits, Record};
 
 use super::claim::Claims;
@@ -31,6 +31,13 @@ impl Row {
 }
 
 impl Bounds {
+    /// The models of `offered` that a budget, if there is one, can count when `host` runs them.
+    pub fn countable(&self, offered: &Catalogue, host: &str) -> Catalogue {
+        let has_budget = self.limits.max_cost.or(self.max_daily_cost).is_some();
+        // A plain command's tokens are never seen, so a price would be of no use.
+        offered.suited_to(Needs::default().with_price(has_budget && host != "exec"))
+    }
+
     /// The USD that is left of the tightest budget over `row`, or a refusal if one is spent.
     pub(crate) fn left_for(
         &self,
@@ -71,10 +78,7 @@ impl Bounds {
             Ok(left) => left,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        // A plain command's tokens are never seen, so a price would be of no use.
-        if left.is_some() && request.host.as_str() != "exec" {
-            request.catalogue = request.catalogue.suited_to(Needs::default().with_price(true));
-        }
+        request.catalogue = self.countable(&request.catalogue, request.host.as_str());
         request.budget_left = left.into_iter().chain(request.budget_left).reduce(f64::min);
         if !row.counts_against_a_session() {
             return Ok(Ok(()));

@@ -1,7 +1,7 @@
 //! A descendant in another process, as a run of its root's own tree. So it takes the same path
 //! through limits, admission and the gate as any other, and its cost is the tree's.
 
-use selector_core::{Answer, Choice, Needs, Refusal, SelectionRequest};
+use selector_core::{Answer, Choice, Refusal, SelectionRequest};
 use subagents::{Child, ErrorKind, Event, External, RunError, RunHandle, Status};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -26,8 +26,7 @@ fn under_roots_rules(
 ) -> Result<SelectionRequest, Refusal> {
     let rules = broker.0.wiring.user.rules(&broker.0.wiring.dir)?;
     rules.apply_to(&mut request);
-    let price = rules.bounds.limits.max_cost.is_some() && request.host.as_str() != "exec";
-    request.catalogue = request.catalogue.suited_to(Needs::default().with_price(price));
+    request.catalogue = rules.bounds.countable(&request.catalogue, request.host.as_str());
     Ok(request)
 }
 
