@@ -198,6 +198,9 @@ fn a_block_holds_however_the_model_is_written_or_sold() {
         ("lab/plain, lab/big", "lab/big:low"),
         ("strong", "lab/big:low"),
         ("lab/big", "big:low"),
+        ("opus", "claude-opus-5-5:low"),
+        ("claude-opus-4-5", "claude-opus-4-5-20251101:high"),
+        ("gpt-5.5-pro", "openrouter/openai/gpt-5.5-pro:batch:high"),
         ("claude-opus-*", "openrouter/anthropic/claude-opus-4.5:low"),
         ("claude-opus-*", "amazon-bedrock/us.anthropic.claude-opus-4-7:low"),
     ] {
@@ -208,9 +211,18 @@ fn a_block_holds_however_the_model_is_written_or_sold() {
 }
 
 #[test]
+fn a_block_leaves_its_neighbours_alone() {
+    let user = Sandbox::with_settings("blocked_models = ['gpt-5', 'mini']");
+    for choice in ["gpt-5.5:low", "gpt-5-nano:low", "google/gemini-2.5-flash:low"] {
+        user.run(&format!("exec --choose {choice} -- true")).ok();
+    }
+}
+
+#[test]
 fn a_block_that_would_hold_nothing_is_an_error() {
     let (server, user) = answering("", "");
     user.run(&format!("{RUN} --set blocked_models=lab/big:high hello")).ends(2, "write `lab/big`");
+    user.run(&format!("{RUN} --set blocked_models=lab/{{big,plain}} hello")).ends(2, "no braces");
     let slip = "blocked_models is invalid: `lab/bgi` matches no model; did you mean lab/big?";
     user.run("config set blocked_models lab/bgi").ends(0, slip);
     user.run(&format!("{RUN} hello")).ends(125, slip);

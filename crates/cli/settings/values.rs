@@ -103,6 +103,9 @@ impl TryFrom<Names> for Blocked {
                 Level::strip_from(&text)
             ));
         }
+        if pattern.alternatives().any(|text| text.contains(['{', '}'])) {
+            return Err("a pattern has only `*` and `?`, and no braces; list each model".to_owned());
+        }
         Ok(Self(pattern))
     }
 }

@@ -49,12 +49,16 @@ impl Pattern {
         self.matches_resold(&model.key()) || model.name.clone().is_some_and(by_name)
     }
 
-    /// Like [`matches_key`](Self::matches_key), also without what a reseller puts before the
-    /// maker's id, as in `anthropic/claude-opus-4.5` and `us.anthropic.claude-opus-4-5`.
+    /// Like [`matches_key`](Self::matches_key), also without what sellers put around the maker's
+    /// id, as in `anthropic/claude-opus-4.5:batch` and `us.anthropic.claude-opus-4-5-20251101-v1:0`.
     pub(crate) fn matches_resold(&self, key: &ModelKey) -> bool {
-        let ends = key.id.match_indices(['/', '.']).map(|(at, _)| &key.id[at + 1..]);
-        let mut ids = ends.filter(|end| end.starts_with(char::is_alphabetic));
-        self.matches_key(key) || ids.any(|id| self.matches(id))
+        let matches = |key: &ModelKey| {
+            let ends = key.id.match_indices(['/', '.']).map(|(at, _)| &key.id[at + 1..]);
+            let mut ids = ends.filter(|end| end.starts_with(char::is_alphabetic));
+            self.matches_key(key) || ids.any(|id| self.matches(id))
+        };
+        let shorter = |id: &str| ModelKey { provider: key.provider.clone(), id: id.into() };
+        matches(key) || without_date_or_tag(&key.id).is_some_and(|id| matches(&shorter(id)))
     }
 
     /// Whether `provider/id` or the bare id matches.
@@ -66,6 +70,14 @@ impl Pattern {
         self.matches(&pair.to_string())
             || self.matches(&format!("{}:{}", pair.model.id, pair.thinking))
     }
+}
+
+fn without_date_or_tag(id: &str) -> Option<&str> {
+    let is_date = |&at: &usize| {
+        id.as_bytes().get(at + 1..at + 5).is_some_and(|year| year.iter().all(u8::is_ascii_digit))
+    };
+    let date = id.match_indices("-20").map(|(at, _)| at).find(is_date);
+    Some(&id[..date.or_else(|| id.find(':'))?])
 }
 
 impl From<&str> for Pattern {

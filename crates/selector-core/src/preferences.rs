@@ -19,7 +19,8 @@ use crate::{Input, Level, Model, ModelKey, Pattern};
 pub struct Preferences {
     /// The models of the form's *scoped* tab.
     pub scoped_models: Vec<Pattern>,
-    /// The models that are on no form and in no answer. A preset's name stands for its models.
+    /// The models that are on no form and in no answer. A preset's name stands for its models, and
+    /// a lone word such as `opus` for every id that has it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blocked_models: Vec<Pattern>,
     /// The spec of the model that the form lists near the top. It never answers.
@@ -74,7 +75,12 @@ impl Preferences {
         let written: Vec<_> = self.blocked_models.iter().flat_map(Pattern::alternatives).collect();
         let presets = written.iter().filter_map(|name| self.presets.get(name));
         let of_presets = presets.flat_map(|spec| entries(spec)).map(Level::strip_from);
-        Pattern::any_of(written.iter().map(String::as_str).chain(of_presets))
+        // `opus` is one host's alias, and elsewhere a part of ids.
+        let is_word = |text: &&String| text.chars().all(char::is_alphabetic);
+        let words = written.iter().filter(is_word).filter(|word| !self.presets.contains_key(*word));
+        let in_ids = words
+            .flat_map(|word| [format!("*-{word}"), format!("*-{word}-*"), format!("{word}-*")]);
+        Pattern::any_of(written.iter().cloned().chain(of_presets.map(String::from)).chain(in_ids))
     }
 
     /// Sets [`default_model`](Self::default_model).
