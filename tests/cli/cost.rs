@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::client::{Client, ask};
 use crate::support::sandbox::Sandbox;
+use crate::support::server::{Reply, Server, say};
 use crate::{RUN, answering, id_of};
 
 /// $1 by `explore`, where $10 was proposed, and a run of `plan` whose tokens were never told.
@@ -101,4 +102,34 @@ fn pruning_deletes_old_transcripts_and_keeps_the_totals() {
     user.run(&transcript).ends(2, "pruned");
     user.run(&format!("run --resume {} more", id_of(&record))).ends(2, "was pruned");
     assert_eq!((spent(), user.records()), (before, vec![record]));
+}
+
+#[test]
+fn spend_counts_for_today_in_every_time_zone() {
+    let zones = ["<-12>12", "<+14>-14"];
+    for [first, second] in [zones, [zones[1], zones[0]]] {
+        let (server, mut user) = answering("max_daily_cost = 0.0001", "");
+        user.set("TZ", first).run(&format!("{RUN} hello")).ok();
+        user.set("TZ", second).run(&format!("{RUN} hello")).ends(125, "raise max_daily_cost");
+        assert_eq!(server.received().len(), 1);
+        let rows = user.run("cost --json --since today").ok().json()["rows"].take();
+        assert_eq!(rows[0]["key"], user.sh("date +%F").out.trim());
+        assert_eq!(rows[0]["input"], 100);
+    }
+}
+
+#[test]
+fn the_cost_of_a_killed_run_is_a_lower_bound_even_after_a_resume() {
+    let server =
+        Server::start(|request| if request.has("more") { say("done") } else { Reply::Stall });
+    let user = Sandbox::with_lab(&server, "", "");
+    let is_unknown = || user.run("cost --json").ok().json()["total"]["has_unknown"] == true;
+    let mut process = user.start(&format!("{RUN} hello"));
+    server.await_request(|_| true);
+    assert!(!is_unknown());
+    process.kill().unwrap();
+    process.wait().unwrap();
+    assert!(is_unknown());
+    let resumed = user.run(&format!("run --json --resume {} more", id_of(&user.records()[0]))).ok();
+    assert!(is_unknown() && resumed.record()["tree_cost"]["has_unknown"] == true);
 }

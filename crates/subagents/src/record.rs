@@ -232,6 +232,14 @@ impl Record {
         self.tree_cost += cost;
     }
 
+    /// Notes that its process ended before it did, perhaps with a request that nobody has counted.
+    pub fn note_interruption(&mut self) {
+        if !self.ran.is_empty() {
+            self.usage.lower_bound = true;
+            self.tree_cost += None;
+        }
+    }
+
     /// Notes that the run has ended.
     pub fn set_finished(&mut self, status: Status, error: Option<RunError>) {
         self.status = status;

@@ -221,6 +221,9 @@ impl<'a> Resolver<'a> {
     /// Makes a stored record ready for its run to go on.
     fn reopen(&self, record: &mut Record) {
         record.session = self.inherited.session.clone().or(record.session.take());
+        if !record.status.is_finished() {
+            record.note_interruption();
+        }
         record.result_is_earlier = record.result.is_some();
         // The operator has seen the refusals of a run that completed or ended at a limit. After a
         // failure or a crash, a resume may be a mere retry, and must not hide them.

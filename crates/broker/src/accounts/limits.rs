@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 use selector_core::{Catalogue, Needs, Refusal, RefusalKind, SelectionRequest};
-use subagents::{Limits, Record};
+use subagents::Limits;
 
 use super::claim::Claims;
 use super::database::Fault;
@@ -45,16 +45,15 @@ impl Bounds {
         row: &Row,
     ) -> Result<Result<Option<f64>, Refusal>, Fault> {
         let session_limit = self.limits.max_cost.filter(|_| row.counts_against_a_session());
-        let session =
-            session_limit.map(|max| (max, row.account.clone(), "this session", "max_cost"));
-        let today = |max| {
-            let account = spend::day_account(&spend::day_of(db, Record::now())?);
-            Ok::<_, Fault>((max, account, "today's work", "max_daily_cost"))
-        };
-        let today = self.max_daily_cost.map(today).transpose()?;
+        let mut budgets = Vec::new();
+        if let Some(max) = session_limit {
+            budgets.push((max, spend::spent(db, &row.account)?.usd, "this session", "max_cost"));
+        }
+        if let Some(max) = self.max_daily_cost {
+            budgets.push((max, spend::spent_today(db)?, "today's work", "max_daily_cost"));
+        }
         let mut left = None::<f64>;
-        for (max, account, who, setting) in session.into_iter().chain(today) {
-            let spent = spend::spent(db, &account)?.usd;
+        for (max, spent, who, setting) in budgets {
             if spent >= max {
                 let message =
                     format!("{who} has spent ${spent:.4} of its ${max}; raise {setting} to go on");

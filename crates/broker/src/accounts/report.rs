@@ -1,14 +1,18 @@
 //! Where the money went.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use rusqlite::{Connection, params};
+use selector_core::ModelKey;
 use serde::Serialize;
 
-use super::Accounts;
 use super::database::{AccountsError, Fault};
-use super::row::signed;
-use super::spend::day_of;
+use super::row::{Row, signed};
+use super::spend::{Day, start_of_quarter};
+use super::{Accounts, Claims};
+
+const WIDEST_ZONE_GAP_MS: u64 = 26 * 3_600_000;
 
 /// What the rows of a report stand for.
 #[derive(
@@ -68,6 +72,7 @@ impl Accounts {
         let groups = self.read(|db| {
             let mut groups = spend_by(db, since, by)?;
             count_marks(db, since, by, &mut groups)?;
+            note_interrupted(db, self.claims(), since, by, &mut groups)?;
             Ok(groups)
         })?;
         let mut rows: Vec<_> =
@@ -93,13 +98,24 @@ impl Accounts {
 /// The sums are made here, because SQLite would sort all the rows to group them.
 fn spend_by(db: &Connection, since: u64, by: Grouping) -> Result<HashMap<String, Totals>, Fault> {
     let mut query = db.prepare(&format!(
-        "SELECT {}, usd, has_unknown, usd_as_proposed, input, output FROM spend WHERE day >= ? AND at >= ?",
+        "SELECT {}, usd, has_unknown, usd_as_proposed, input, output, at FROM spend WHERE day >= ? AND at >= ?",
         <&str>::from(by)
     ))?;
-    let mut rows = query.query(params![day_of(db, since)?, signed(since)])?;
+    // A row's `day` is that of its writer's zone.
+    let earliest = Day::of(db, since.saturating_sub(WIDEST_ZONE_GAP_MS))?;
+    let mut rows = query.query(params![earliest.date, signed(since)])?;
     let mut groups = HashMap::<String, Totals>::new();
+    let mut dates = HashMap::new();
     while let Some(row) = rows.next()? {
-        let totals = groups.entry(row.get(0)?).or_default();
+        let mut key: String = row.get(0)?;
+        if by == Grouping::Day {
+            let at = row.get::<_, i64>(6)?.unsigned_abs();
+            key = match dates.entry((key, start_of_quarter(at))) {
+                Entry::Occupied(date) => String::clone(date.get()),
+                Entry::Vacant(date) => date.insert(Day::of(db, at)?.date).clone(),
+            };
+        }
+        let totals = groups.entry(key).or_default();
         totals.usd += row.get::<_, f64>(1)?;
         totals.has_unknown |= row.get::<_, bool>(2)?;
         totals.usd_as_proposed += row.get::<_, f64>(3)?;
@@ -128,10 +144,36 @@ fn count_marks(
     ))?;
     let mut rows = query.query([signed(since)])?;
     while let Some(row) = rows.next()? {
-        let day = day_of(db, row.get::<_, i64>(1)?.unsigned_abs())?;
+        let day = Day::of(db, row.get::<_, i64>(1)?.unsigned_abs())?.date;
         let totals = groups.entry(if by == Grouping::Day { day } else { row.get(0)? }).or_default();
         totals.mismatches += u64::from(row.get::<_, bool>(2)?);
         totals.ungated += u64::from(row.get::<_, bool>(3)?);
+    }
+    Ok(())
+}
+
+/// A run whose process was killed may have had a request in flight, which nobody counted.
+fn note_interrupted(
+    db: &Connection,
+    claims: &Claims,
+    since: u64,
+    by: Grouping,
+    groups: &mut HashMap<String, Totals>,
+) -> Result<(), Fault> {
+    let clause = "WHERE stage != 'finished' AND stage = 'started' AND updated_at >= ?";
+    for row in Row::select(db, clause, [signed(since)])?.into_iter().flatten() {
+        let record = &row.record;
+        if record.ran.is_empty() || !row.is_abandoned(claims) {
+            continue;
+        }
+        let key = match by {
+            Grouping::Day => Day::of(db, row.updated_at)?.date,
+            Grouping::Project => record.dir.to_string_lossy().into(),
+            Grouping::Host => record.host.to_string(),
+            Grouping::Agent => record.agent.to_string(),
+            Grouping::Model => record.model.as_ref().map(ModelKey::exact).unwrap_or_default(),
+        };
+        groups.entry(key).or_default().has_unknown = true;
     }
     Ok(())
 }

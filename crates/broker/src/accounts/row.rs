@@ -173,6 +173,7 @@ impl Row {
     pub fn mark_interrupted(&mut self) {
         self.record.status = Status::Stopped;
         self.record.activity = None;
+        self.record.note_interruption();
         self.record.error = Some(interrupted());
     }
 }

@@ -53,7 +53,7 @@ CREATE TABLE spend (
     PRIMARY KEY (day, run, model)
 ) STRICT, WITHOUT ROWID;
 
--- Running totals for sessions, trees and days, so that a check costs the same however much is stored.
+-- Running totals for sessions, trees and quarters of an hour, so that a check costs the same however much is stored.
 CREATE TABLE totals (
     account     TEXT PRIMARY KEY,
     usd         REAL NOT NULL DEFAULT 0,

@@ -18,17 +18,51 @@ pub(crate) struct Booking<'a> {
     pub at: u64,
 }
 
-/// The local day of a time in milliseconds since 1970, as `2026-01-31`.
-///
-/// SQLite asks the C library, which reads one zone's file. jiff would first list them all.
-pub(super) fn day_of(db: &Connection, at: u64) -> Result<String, Fault> {
-    let mut query =
-        db.prepare_cached("SELECT coalesce(date(? / 1000, 'unixepoch', 'localtime'), '9999')")?;
-    Ok(query.query_row([signed(at)], |row| row.get(0))?)
+/// Every time zone's midnight falls on a quarter of an hour.
+const QUARTER_SECONDS: i64 = 900;
+
+/// A local day.
+pub(super) struct Day {
+    /// Such as `2026-01-31`.
+    pub date: String,
+    /// In seconds since 1970.
+    start: i64,
 }
 
-pub(super) fn day_account(day: &str) -> String {
-    format!("day {day}")
+impl Day {
+    /// The day of a time in milliseconds since 1970.
+    ///
+    /// SQLite asks the C library, which reads one zone's file. jiff would first list them all.
+    pub fn of(db: &Connection, at: u64) -> Result<Self, Fault> {
+        let mut query = db.prepare_cached(
+            "SELECT date(?1, 'unixepoch', 'localtime'),
+                    unixepoch(?1, 'unixepoch', 'localtime', 'start of day', 'utc')",
+        )?;
+        let read = |row: &rusqlite::Row<'_>| Ok(Self { date: row.get(0)?, start: row.get(1)? });
+        Ok(query.query_row([seconds(at)], read)?)
+    }
+}
+
+/// SQLite's calendar ends with the year 9999.
+fn seconds(at: u64) -> i64 {
+    (signed(at) / 1000).min(250_000_000_000)
+}
+
+pub(super) fn start_of_quarter(at: u64) -> i64 {
+    seconds(at) / QUARTER_SECONDS * QUARTER_SECONDS
+}
+
+/// A day's total is kept by the quarter of an hour, since processes may be in different zones.
+fn account_from(second: i64) -> String {
+    format!("from {second:012}")
+}
+
+/// The USD that has been spent since local midnight.
+pub(super) fn spent_today(db: &Connection) -> Result<f64, Fault> {
+    let midnight = account_from(Day::of(db, Record::now())?.start);
+    let mut query =
+        db.prepare_cached("SELECT total(usd) FROM totals WHERE account BETWEEN ? AND 'from ~'")?;
+    Ok(query.query_row([midnight], |row| row.get(0))?)
 }
 
 pub(crate) fn book(db: &Connection, row: &Row, booking: Booking<'_>) -> Result<(), Fault> {
@@ -37,7 +71,7 @@ pub(crate) fn book(db: &Connection, row: &Row, booking: Booking<'_>) -> Result<(
         return Ok(());
     }
     let record = &row.record;
-    let day = day_of(db, at)?;
+    let day = Day::of(db, at)?;
     let usd = cost.unwrap_or(0.0);
     let has_unknown = cost.is_none() || usage.lower_bound;
     let proposed_price = record.proposed_price.as_deref().filter(|_| cost.is_some());
@@ -49,7 +83,7 @@ pub(crate) fn book(db: &Connection, row: &Row, booking: Booking<'_>) -> Result<(
              (?7, input + ?8, output + ?9, usd + ?10, has_unknown OR ?11, usd_as_proposed + ?12)",
     )?
     .execute(params![
-        day,
+        day.date,
         record.id.as_str(),
         model,
         record.host.as_str(),
@@ -66,7 +100,7 @@ pub(crate) fn book(db: &Connection, row: &Row, booking: Booking<'_>) -> Result<(
         "INSERT INTO totals (account, usd, has_unknown) VALUES (?, ?, ?)
          ON CONFLICT DO UPDATE SET usd = usd + ?2, has_unknown = has_unknown OR ?3",
     )?;
-    for account in [&row.account, &day_account(&day)] {
+    for account in [&row.account, &account_from(start_of_quarter(at).max(day.start))] {
         add.execute(params![account, usd, has_unknown])?;
     }
     Ok(())
