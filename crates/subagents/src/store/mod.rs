@@ -32,7 +32,7 @@ pub trait Store: Send + Sync + 'static {
     /// Takes the place of [`commit`](Self::commit) for a batch in which runs finish, and makes what
     /// has been saved survive a power cut. None of them is seen as finished before it.
     fn sync(&self) -> io::Result<()> {
-        Ok(())
+        self.commit()
     }
 }
 

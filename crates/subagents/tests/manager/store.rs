@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use selector_core::{RefusalKind, RunId, SelectionRequest};
 use subagents::store::{FileStore, RecordWriter, Store};
 use subagents::{Call, CallError, ErrorKind, Manager, Record, RunHandle, Status, Touch};
@@ -161,4 +162,49 @@ async fn runs_that_end_while_the_store_is_busy_share_a_sync() {
     drop(release);
     join_all(runs.iter().map(RunHandle::finished)).await;
     assert_eq!(store.syncs.load(Ordering::SeqCst), 2);
+}
+
+/// Holds saves back, and has no `sync` of its own.
+#[derive(Clone, Default)]
+struct Batching {
+    held: Arc<Mutex<Vec<Status>>>,
+    written: Arc<Mutex<Vec<Status>>>,
+    fails: bool,
+}
+
+impl Store for Batching {
+    fn load(&self, _: &RunId) -> io::Result<Option<Record>> {
+        Ok(None)
+    }
+
+    fn claim(&self, _: &RunId) -> Result<Box<dyn RecordWriter>, CallError> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn commit(&self) -> io::Result<()> {
+        if self.fails {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.written.lock().append(&mut self.held.lock());
+        Ok(())
+    }
+}
+
+impl RecordWriter for Batching {
+    fn save(&mut self, record: &Record) -> io::Result<()> {
+        self.held.lock().push(record.status);
+        Ok(())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_starts_and_ends_only_once_its_batch_is_committed() {
+    let run = async |store: &Batching| {
+        let manager = unattended("lab/small:low").0.store(store.clone()).build();
+        manager.run(Call::new("go")).await.unwrap()
+    };
+    let store = Batching::default();
+    run(&store).await;
+    assert_eq!(store.written.lock().last(), Some(&Status::Completed));
+    assert!(run(&Batching { fails: true, ..store }).await.was_refused());
 }
