@@ -156,3 +156,15 @@ fn a_run_stored_in_format_1_resumes() {
         "{ran:#?}"
     );
 }
+
+#[test]
+fn a_run_whose_folder_has_moved_is_refused_and_left_as_it_was() {
+    let (_, user) = answering("", "");
+    let record = user.sh(&format!("mkdir here && cd here && spawngate {RUN} hello")).ok().record();
+    user.sh("mv here there").ok();
+    let resume = format!("run --resume {} more", id_of(&record));
+    user.run(&resume).ends(2, "app/here, which is gone");
+    assert_eq!(user.records(), [record]);
+    user.sh("ln -s there here").ok();
+    user.run(&resume).ok();
+}

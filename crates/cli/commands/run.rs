@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use broker::{Broker, Carrier, Wiring};
 use plumbing::text_file;
@@ -42,7 +42,13 @@ pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
     let resumed = args.resume.as_deref().map(|id| super::runs::find(&paths, id)).transpose()?;
     let top = resumed.clone().map(|record| top_of(&paths, record)).transpose()?;
     // A resume is bound by the settings of its own project, wherever it is typed.
-    let dir = top.as_ref().map(|top| top.dir.clone()).filter(|dir| dir.is_dir());
+    let dir = top.as_ref().map(|top| top.dir.clone());
+    if let Some(gone) = dir.as_ref().filter(|dir| !dir.is_dir()) {
+        bail!(
+            "the run worked in {}, which is gone; put it back, or link to it there",
+            gone.display()
+        );
+    }
     let app = App::load_in(paths, dir, &args.gate)?;
     let tools = app.tools(&args.child.allow);
     resumed.iter().try_for_each(|record| check_resume(&app, record, &args, tools))?;
