@@ -94,7 +94,7 @@ impl PiRunner {
         Self { options, preferences, catalogue: OnceCell::new(), secrets, tools }
     }
 
-    /// Asks pi for its models, unless it has answered before.
+    /// Asks pi for its models, unless it has listed some before. None at all is an error.
     ///
     /// # Cancel safety
     ///
@@ -107,7 +107,11 @@ impl PiRunner {
             let listing = pi.query("get_available_models").await;
             let listing = listing.map_err(|error| conceal(&self.secrets, &error))?;
             pi.close().await;
-            Ok(catalogue::pi::read(&listing, &self.options.agent_dir, self.preferences.clone()))
+            let models =
+                catalogue::pi::read(&listing, &self.options.agent_dir, self.preferences.clone());
+            // The user may yet log in.
+            models.check_not_empty()?;
+            Ok(models)
         };
         self.catalogue.get_or_try_init(ask).await
     }
