@@ -67,9 +67,11 @@ pub fn compare() {
         "[providers.p]\nbase_url = 'http://127.0.0.1:1'\nmodels = [{ id = 'm' }]",
     );
     let run = user.on_terminal("run hello");
+    // Another user's, since a console that lists those two runs has a clock to keep.
+    let idle_user = Sandbox::new();
     println!(
         "| wake-ups in 5 s: open form of `exec`, of `run`, idle console | {} | | |",
-        wake_ups(&[form, run, user.console()])
+        wake_ups(&[form, run, idle_user.console()])
     );
 }
 
