@@ -201,8 +201,10 @@ impl Uplink {
         }
         tokio::time::sleep(RECONNECT_INTERVAL).await;
         let mut state = self.0.state.lock();
+        // An open form must not keep waking its process. Its run's next news looks for a console.
+        let is_at_work = |news: &RunNews| matches!(&news.event, Event::Updated { run } if run.started_at.is_some());
         if state.client.take_if(|latest| latest.outbox().is(client.outbox())).is_some()
-            && !state.live.is_empty()
+            && state.live.values().any(is_at_work)
         {
             self.connect(&mut state);
         }
