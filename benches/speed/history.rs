@@ -1,4 +1,4 @@
-//! One session that grows to 100,000 runs: what each command costs then, against at its start.
+//! A session that grows to 100,000 runs, against one that has just begun.
 
 use std::fs::File;
 use std::ops::Range;
@@ -13,10 +13,28 @@ use crate::{median, millis, row, spawngate, wall, with_peers, words};
 const FEW: usize = 1_000;
 const MANY: usize = 100 * FEW;
 const SPAWNS_BEFORE_HOOK: usize = 10_000;
-/// How many of the latest messages a median is taken over.
-const LATEST: usize = 200;
+const ROUNDS: usize = 11;
 
 pub fn compare() {
+    let [young, old] = [(); 2].map(|()| user());
+    add_runs(&old, 0..SPAWNS_BEFORE_HOOK);
+    let works = ["`hook` after 10,000 spawns in its session", "the same for `SubagentStart`"];
+    in_turn(works, [&old, &young], "a new session", hooks);
+
+    add_runs(&young, 0..FEW);
+    add_runs(&old, SPAWNS_BEFORE_HOOK..MANY);
+    cost(&old);
+    let works = ["`runs ID`, 100,000 runs stored", "the first page of `runs`"];
+    in_turn(works, [&old, &young], "1,000 runs", |user, _| {
+        ["runs r000500", "runs"].map(|line| wall(5, || spawngate(user, line)))
+    });
+    let works = ["`serve`: `ask`", "a budget `check`", "`usage`"];
+    in_turn(works, [&old, &young], "1,000 runs", |user, round| {
+        add_runs(user, MANY + 20 * round..MANY + 20 * (round + 1))
+    });
+}
+
+fn user() -> Sandbox {
     let user = with_peers(Sandbox::new());
     let limits = "max_spawns = 1000000\nmax_cost = 1e6\nmax_daily_cost = 1e6";
     user.write(
@@ -28,23 +46,20 @@ pub fn compare() {
         "claude",
         &format!("echo '{}'", json!({ "response": { "response": { "models": [haiku] } } })),
     );
-
-    let first_hooks = hooks(&user, "first");
-    let few = (add_runs(&user, 0..FEW), listings(&user));
-    add_runs(&user, FEW..SPAWNS_BEFORE_HOOK);
-    let works = ["`hook` after 10,000 spawns in its session", "the same for `SubagentStart`"];
-    rows(works, hooks(&user, "late"), "the first", first_hooks);
-
-    let many = (add_runs(&user, SPAWNS_BEFORE_HOOK..MANY), listings(&user));
-    let works = ["`serve`: `ask`, 100,000 runs stored", "a budget `check`", "`usage`"];
-    rows(works, many.0, "1,000 runs", few.0);
-    rows(["`runs ID`", "the first page of `runs`"], many.1, "1,000 runs", few.1);
-    cost(&user);
+    user
 }
 
-fn rows<const N: usize>(works: [&str; N], late: [f64; N], when: &str, early: [f64; N]) {
-    for (work, (late, early)) in works.into_iter().zip(late.into_iter().zip(early)) {
-        row(work, late, when, early, "ms");
+/// The two users take turns, because a machine's speed drifts by more than they differ.
+fn in_turn<const N: usize>(
+    works: [&str; N],
+    users: [&Sandbox; 2],
+    second: &str,
+    measure: impl Fn(&Sandbox, usize) -> [f64; N],
+) {
+    let rounds: Vec<_> = (0..ROUNDS).map(|round| users.map(|user| measure(user, round))).collect();
+    for (n, work) in works.into_iter().enumerate() {
+        let [old, young] = [0, 1].map(|user| median(rounds.iter().map(|round| round[user][n])));
+        row(work, old, second, young, "ms");
     }
 }
 
@@ -66,22 +81,18 @@ fn add_runs(user: &Sandbox, numbers: Range<usize>) -> [f64; 3] {
         }
         client.call("end", json!({ "run": run }));
     }
-    times.map(|times| median(times.into_iter().rev().take(LATEST)))
-}
-
-fn listings(user: &Sandbox) -> [f64; 2] {
-    ["runs r000500", "runs"].map(|line| wall(41, || spawngate(user, line)))
+    times.map(median)
 }
 
 /// The times of Claude Code's hooks for a spawn and for its start.
-fn hooks(user: &Sandbox, tag: &str) -> [f64; 2] {
+fn hooks(user: &Sandbox, round: usize) -> [f64; 2] {
     let hook = |input: Value| {
         let mut call = 0;
-        wall(41, || {
+        wall(5, || {
             let mut input = input.clone();
             call += 1;
-            input["tool_use_id"] = format!("t{tag}{call}").into();
-            input["agent_id"] = input.get("agent_type").map(|_| format!("a{tag}{call}")).into();
+            input["tool_use_id"] = format!("t{round}-{call}").into();
+            input["agent_id"] = input.get("agent_type").map(|_| format!("a{round}-{call}")).into();
             user.write("app/input.json", input.to_string());
             let mut command = spawngate(user, "hook claude");
             command.stdin(File::open(user.home.join("app/input.json")).unwrap());

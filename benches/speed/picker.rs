@@ -131,7 +131,7 @@ fn wake_ups(terminals: &[Pty]) -> String {
             .filter_map(|line| line.split_once("ctxt_switches:")?.1.trim().parse::<u64>().ok())
             .sum()
     };
-    sleep(Duration::from_secs(1));
+    sleep(Duration::from_secs(2));
     let before: Vec<_> = terminals.iter().map(switches).collect();
     sleep(Duration::from_secs(5));
     terminals
