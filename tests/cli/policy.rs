@@ -279,6 +279,14 @@ fn check_finds_rules_that_are_too_deep_or_covered_and_a_slip_in_failover() {
 }
 
 #[test]
+fn a_rule_that_is_too_deep_is_a_problem_only_for_its_own_host() {
+    let (_, user) = answering("", "[[policy]]\nhost = 'exec'\nmin_depth = 9\ndeny = 'no'");
+    user.run("policy check --host native").ok();
+    let found = user.run("policy check").ends(2, "").out;
+    assert!(found.starts_with("exec: rule"), "{found}");
+}
+
+#[test]
 fn explain_agrees_with_a_run_under_a_budget_and_an_agent_file() {
     let rules = "[[policy]]\naccept = 'lab/*'\n[[policy]]\nchoose = 'lab/plain:off,lab/small:high'";
     let (server, user) = answering("max_cost = 1", rules);

@@ -82,7 +82,9 @@ pub fn slips(app: &App) -> Vec<Problem> {
 
 fn problems(app: &App, host: &str, catalogue: &Catalogue) -> Vec<Problem> {
     let policy = app.rules.policy(None);
-    let too_deep = policy.rules().iter().filter_map(|rule| {
+    let rules = policy.rules().iter();
+    let for_host = rules.filter(|rule| rule.host.as_ref().is_none_or(|hosts| hosts.matches(host)));
+    let too_deep = for_host.filter_map(|rule| {
         let refusal = app.settings.limits().check_depth(rule.min_depth?).err()?;
         Some(Problem::new(ProblemKind::UnreachableRule, rule.name.clone(), refusal.message))
     });
