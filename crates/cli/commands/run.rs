@@ -36,7 +36,9 @@ const MAX_IMAGE_BYTES: usize = 20 << 20;
 const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 
 pub async fn main(args: RunArgs) -> anyhow::Result<Exit> {
-    NativeRunner::warm_up();
+    if args.child.runner != Some(RunnerKind::Pi) {
+        NativeRunner::warm_up();
+    }
     let paths = Paths::find()?;
     paths.accounts().open_ahead();
     let resumed = args.resume.as_deref().map(|id| super::runs::find(&paths, id)).transpose()?;
