@@ -39,7 +39,7 @@ pub(crate) struct Row<'a> {
     json: &'a str,
 }
 
-/// A model's facts by position, which is a third as much to read as by name.
+/// A model's facts by position, which is a third less to read than by name.
 #[derive(Serialize, Deserialize)]
 struct Cells(
     Option<SmolStr>,
